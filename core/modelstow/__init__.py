@@ -1,0 +1,62 @@
+"""Load, save and run TensorFlow.js-format models at any URL."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+__all__ = [
+    "AccessDeniedError",
+    "Backend",
+    "CorruptModelError",
+    "FrozenModel",
+    "IOHandler",
+    "MissingDependencyError",
+    "ModelArtifacts",
+    "ModelInfo",
+    "ModelNotFoundError",
+    "ModelstowError",
+    "PluginError",
+    "QuantizedWeight",
+    "SaveResult",
+    "StorageError",
+    "Store",
+    "StringTensor",
+    "TargetExistsError",
+    "UnknownSchemeError",
+    "UsageError",
+    "WeightInfo",
+    "copy",
+    "decode_string",
+    "decode_weights",
+    "encode_string",
+    "encode_weights",
+    "from_files",
+    "get_handler",
+    "hookimpl",
+    "inspect",
+    "list_models",
+    "load",
+    "load_frozen_model",
+    "move",
+    "prune",
+    "register",
+    "remove",
+    "save",
+    "verify",
+]
+
+if TYPE_CHECKING:
+    from ._api import *  # noqa: F403
+    from ._frozen import FrozenModel, load_frozen_model
+else:
+    # Importing on first use keeps `import modelstow` and `modelstow --help` free of numpy.
+    def __getattr__(name):
+        if name == "__version__":
+            return import_module("importlib.metadata").version(__name__)
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        home = "._frozen" if name in ("FrozenModel", "load_frozen_model") else "._api"
+        globals()[name] = value = getattr(import_module(home, __name__), name)
+        return value
+
+    def __dir__():
+        return __all__

@@ -1,0 +1,1 @@
+"""The TF.js model format. Nothing here does I/O."""

@@ -1,0 +1,170 @@
+"""A whole model in memory."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterable, Mapping, Sequence
+from types import MappingProxyType
+from typing import Any, NoReturn
+
+from .._errors import OptionError, UsageError
+from .buffers import Bytes
+from .codec import values_of
+from .group import Group
+from .selection import select
+from .specs import Spec
+
+_JSON_KEYS = {
+    "format": "format",
+    "generated_by": "generatedBy",
+    "converted_by": "convertedBy",
+    "model_topology": "modelTopology",
+    "training_config": "trainingConfig",
+    "signature": "signature",
+    "user_defined_metadata": "userDefinedMetadata",
+    "model_initializer": "modelInitializer",
+    "initializer_signature": "initializerSignature",
+}
+
+
+class ModelArtifacts:
+    """An immutable model: its topology, weights and metadata. It can be pickled.
+
+    Give either `weights`, or `weight_specs` with `weight_data`. Arrays that could still change are
+    copied. The JSON fields are plain dicts, shared with you: treat them as read-only.
+
+    Attributes:
+        weights: Read-only arrays and `StringTensor`s, by name, in stored order.
+        model_topology: JSON, the bytes of a GraphDef, or None for a model of weights alone.
+        format: `"layers-model"`, `"graph-model"` or None.
+        generated_by: The framework that made the model.
+        converted_by: The converter that wrote it.
+        training_config: A layers model's optimizer, loss and metrics.
+        signature: A graph model's inputs and outputs.
+        user_defined_metadata: Any JSON.
+        model_initializer: The graph that sets up tables and other resources.
+        initializer_signature: That graph's outputs.
+    """
+
+    weights: Mapping[str, Any]
+    model_topology: Any
+    format: str | None
+    generated_by: str | None
+    converted_by: str | None
+    training_config: dict[str, Any] | None
+    signature: dict[str, Any] | None
+    user_defined_metadata: dict[str, Any] | None
+    model_initializer: dict[str, Any] | None
+    initializer_signature: dict[str, Any] | None
+
+    _document: dict[str, Any]
+    """Every key of model.json but `weightsManifest`: unknown ones and nulls too."""
+    _groups: tuple[Group, ...]
+    _part_of: frozenset[str]
+    """Marks of the stored model from which this one lacks weights."""
+
+    def __init__(
+        self,
+        weights: Mapping[str, Any] | None = None,
+        *,
+        model_topology: Any = None,
+        weight_specs: Sequence[Spec] | None = None,
+        weight_data: Bytes | Sequence[Bytes] | None = None,
+        format: str | None = None,
+        generated_by: str | None = None,
+        converted_by: str | None = None,
+        training_config: dict[str, Any] | None = None,
+        signature: dict[str, Any] | None = None,
+        user_defined_metadata: dict[str, Any] | None = None,
+        model_initializer: dict[str, Any] | None = None,
+        initializer_signature: dict[str, Any] | None = None,
+    ) -> None:
+        given = locals()
+        document = _with_fields({}, {name: given[name] for name in _JSON_KEYS})
+        if weight_specs is None and weight_data is None:
+            groups = [Group.from_values(weights, borrow=False)] if weights else []
+        elif weights is None and weight_specs is not None:
+            parts = weight_data if isinstance(weight_data, list | tuple) else [weight_data]
+            data = b"".join(part for part in parts if part is not None)
+            groups = [Group.from_bytes(data, copy.deepcopy(weight_specs))]
+        else:
+            raise UsageError("give either weights, or weight_specs with weight_data")
+        vars(self).update(vars(assemble(document, groups)))
+
+    @property
+    def weight_specs(self) -> list[Spec]:
+        """A copy of the manifest's entries for all weights, in stored order."""
+        return copy.deepcopy([spec for group in self._groups for spec in group.specs])
+
+    @property
+    def weight_data(self) -> bytes:
+        """A copy of the stored bytes of all weights, still quantized."""
+        return b"".join(chunk for group in self._groups for chunk in group.chunks())
+
+    def with_weights(self, weights: Mapping[str, Any]) -> ModelArtifacts:
+        """Return a model with these weights changed or added. The others keep their stored bytes."""
+        new = Group.from_values(weights, borrow=False)
+        index_of = {name: index for index, name in enumerate(weights)}
+        groups = [Group.merge([group], group.extra) for group in self._groups] or [Group([], [])]
+        for group in groups:
+            for at, spec in enumerate(group.specs):
+                if (index := index_of.get(spec["name"])) is not None:
+                    kept = {key: value for key, value in spec.items() if key != "quantization"}
+                    group.specs[at], group.stored[at] = kept | new.specs[index], new.stored[index]
+        added = new.pick([index for name, index in index_of.items() if name not in self.weights])
+        groups[-1] = Group.merge([groups[-1], added], groups[-1].extra)
+        values = {**self.weights, **values_of([new])}
+        return assemble(self._document, groups, self._part_of, values)
+
+    def replace(self, **fields: Any) -> ModelArtifacts:
+        """Return a model with the same weights and some JSON fields changed. None removes a field."""
+        return assemble(_with_fields(self._document, fields), self._groups, self._part_of, self.weights)
+
+    def __setattr__(self, name: str, value: object) -> NoReturn:
+        raise AttributeError("ModelArtifacts is immutable; use with_weights() or replace()")
+
+    def __delattr__(self, name: str) -> NoReturn:
+        self.__setattr__(name, None)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        document = self._document
+        if isinstance(self.model_topology, memoryview):
+            document = {**document, "modelTopology": bytes(self.model_topology)}
+        return assemble, (document, self._groups, self._part_of)
+
+    def __repr__(self) -> str:
+        return f"<ModelArtifacts: format {self.format!r}, {len(self.weights)} weights>"
+
+
+def _with_fields(document: dict[str, Any], fields: Mapping[str, Any]) -> dict[str, Any]:
+    document = dict(document)
+    for name, value in fields.items():
+        if name not in _JSON_KEYS:
+            raise OptionError(f"unknown field {name!r}; the fields are {', '.join(_JSON_KEYS)}")
+        if value is None:
+            document.pop(_JSON_KEYS[name], None)
+        else:
+            document[_JSON_KEYS[name]] = bytes(value) if isinstance(value, bytearray) else value
+    return document
+
+
+def assemble(
+    document: dict[str, Any],
+    groups: Iterable[Group],
+    part_of: frozenset[str] = frozenset(),
+    values: Mapping[str, Any] | None = None,
+) -> ModelArtifacts:
+    model = object.__new__(ModelArtifacts)
+    groups = tuple(groups)
+    weights = MappingProxyType(values_of(groups) if values is None else dict(values))
+    vars(model).update({name: document.get(key) for name, key in _JSON_KEYS.items()})
+    vars(model).update(weights=weights, _document=document, _groups=groups, _part_of=part_of)
+    return model
+
+
+def subset(model: ModelArtifacts, patterns: str | Iterable[str], marks: frozenset[str]) -> ModelArtifacts:
+    chosen = select(patterns, [[spec["name"] for spec in group.specs] for group in model._groups])
+    groups = [group.pick(indices) for group, indices in zip(model._groups, chosen, strict=True) if indices]
+    values = {spec["name"]: model.weights[spec["name"]] for group in groups for spec in group.specs}
+    part_of = model._part_of | marks if len(values) < len(model.weights) else model._part_of
+    return assemble(model._document, groups, part_of, values)

@@ -1,0 +1,82 @@
+"""Allocating and slicing the memory that holds weights."""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._native import address_of
+
+Array: TypeAlias = NDArray[Any]
+Bytes: TypeAlias = bytes | bytearray | memoryview
+
+ALIGNMENT = 64
+_HUGE_PAGE = 2 << 20
+
+
+def allocate(size: int) -> memoryview:
+    """Untouched, aligned memory. numpy asks for huge pages, which halves the cost of filling it."""
+    alignment = _HUGE_PAGE if size >= 2 * _HUGE_PAGE else ALIGNMENT
+    block = np.empty(size + alignment, np.uint8)
+    start = -address_of(block) % alignment
+    return block.data[start : start + size]
+
+
+def view_as(buffer: Bytes, dtype: Any, shape: tuple[int, ...]) -> Array:
+    """A read-only array on `buffer`, or on a copy if it is misaligned."""
+    # np.ndarray(buffer=view) would look through the view to its writable owner.
+    array: Array = np.frombuffer(memoryview(buffer).toreadonly(), dtype).reshape(shape)
+    return array if array.flags.aligned else frozen_copy(array)
+
+
+def frozen_copy(array: Array) -> Array:
+    memory = allocate(array.nbytes)
+    np.copyto(np.frombuffer(memory, array.dtype).reshape(array.shape), array)
+    return view_as(memory, array.dtype, array.shape)
+
+
+def bytes_of(array: Array) -> memoryview:
+    return array.data.cast("B") if array.size else memoryview(b"")
+
+
+def join(chunks: Sequence[Bytes]) -> Bytes:
+    return chunks[0] if len(chunks) == 1 else b"".join(chunks)
+
+
+def steps(start: int, stop: int, size: int) -> Iterator[tuple[int, int]]:
+    return ((at, min(at + size, stop)) for at in range(start, stop, size))
+
+
+def overlaps(starts: Sequence[int], start: int, stop: int) -> Iterator[tuple[int, int, int]]:
+    """Split a range over consecutive parts, as (part, start in it, stop in it).
+
+    `starts` has each part's offset, and then the total.
+    """
+    part = bisect_right(starts, start) - 1
+    while start < stop:
+        end = min(stop, starts[part + 1])
+        if end > start:
+            yield part, start - starts[part], end - starts[part]
+        start, part = end, part + 1
+
+
+def offsets_of(sizes: Iterable[int]) -> list[int]:
+    return list(accumulate(sizes, initial=0))
+
+
+class Rope:
+    """Several buffers read as one."""
+
+    def __init__(self, parts: Iterable[Bytes]) -> None:
+        self._parts = [memoryview(part) for part in parts]
+        self._starts = offsets_of(map(len, self._parts))
+        self.size = self._starts[-1]
+
+    def chunks(self, start: int, stop: int) -> list[memoryview]:
+        return [self._parts[part][a:b] for part, a, b in overlaps(self._starts, start, stop)]
+
+    def read(self, start: int, stop: int) -> Bytes:
+        return join(self.chunks(start, stop))

@@ -1,0 +1,69 @@
+"""Turning a caller's values into tensors that the format can hold, exactly or not at all."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .._errors import OptionError, UsageError
+from .._text import quoted
+from .buffers import Array, frozen_copy
+from .strings import StringTensor
+
+Tensor: TypeAlias = Array | StringTensor
+
+_DTYPE_FOR_KIND = {"b": "bool", "i": "int32", "u": "int32", "f": "float32", "c": "complex64"}
+_STORABLE = frozenset(map(np.dtype, _DTYPE_FOR_KIND.values()))
+
+
+def to_tensor(name: str, value: Any, *, borrow: bool) -> Tensor:
+    """With `borrow`, the result may share memory that the caller can still change."""
+    if not isinstance(name, str):
+        raise OptionError(f"a weight's name must be a str, not {quoted(name)}")
+    try:
+        if isinstance(value, StringTensor):
+            return value
+        if type(value) is not np.ndarray:
+            if _holds_strings(value):
+                return StringTensor(value)
+            if np.ma.is_masked(value):
+                raise UsageError("the format has no masks; fill the array first")
+            value = np.asarray(value)
+        if value.dtype.kind in "OSUT":
+            return StringTensor(value)
+    except TypeError as error:
+        raise OptionError(f"weight {quoted(name)}: {error}") from None
+    except ValueError as error:
+        raise UsageError(f"weight {quoted(name)}: {error}") from None
+    array: Array = value if value.dtype in _STORABLE else _convert(name, value)
+    return array if array.flags.c_contiguous and (borrow or _is_frozen(array)) else frozen_copy(array)
+
+
+def _holds_strings(value: Any) -> bool:
+    # numpy would drop trailing NULs from such a list.
+    while isinstance(value, list | tuple) and value:
+        value = value[0]
+    return isinstance(value, str | bytes)
+
+
+def _is_frozen(array: Any) -> bool:
+    while isinstance(array, np.ndarray) and not array.flags.writeable and array.base is not None:
+        array = array.base
+    return isinstance(array, bytes) or (isinstance(array, memoryview) and array.readonly)
+
+
+def _convert(name: str, array: Array) -> Array:
+    kind = array.dtype.kind
+    dtype = _DTYPE_FOR_KIND.get(kind, "float32" if np.can_cast(array.dtype, "float32") else None)
+    if dtype is None:
+        raise OptionError(f"weight {quoted(name)}: the format cannot hold dtype {array.dtype}")
+    with np.errstate(all="ignore"):
+        converted = array.astype(dtype)
+        parts = [(array.real, converted.real), (array.imag, converted.imag)] if kind == "c" else []
+        for old, new in parts or [(array, converted)]:
+            changed = (old != new) & (old == old)
+            if changed.any():
+                raise UsageError(
+                    f"weight {quoted(name)}: the format has no {array.dtype.name}, and {dtype} would change "
+                    f"the value {old[changed].flat[0]}; if that is fine, apply .astype('{dtype}') first"
+                )
+    return converted

@@ -1,0 +1,104 @@
+"""A group of weights in memory, in the form in which they are stored."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from .._errors import CorruptModelError
+from .._text import quoted
+from .buffers import Bytes, Rope, bytes_of, frozen_copy, offsets_of, view_as
+from .coercion import Tensor, to_tensor
+from .specs import Layout, Spec, check_specs, check_total, known_sizes, measure
+from .strings import StringTensor
+
+_DTYPE_NAMES = {np.dtype(name): name for name in ("float32", "int32", "bool", "complex64")}
+
+
+@dataclass(frozen=True)
+class Group:
+    specs: list[Spec]
+    stored: list[Tensor]
+    """For a quantized weight, its codes."""
+    extra: dict[str, Any] = field(default_factory=dict)
+    """The group's unknown keys."""
+
+    @classmethod
+    def from_values(cls, values: Mapping[str, Any], *, borrow: bool) -> Group:
+        stored = [to_tensor(name, value, borrow=borrow) for name, value in values.items()]
+        return cls([spec_for(name, tensor) for name, tensor in zip(values, stored, strict=True)], stored)
+
+    @classmethod
+    def from_bytes(cls, data: Bytes | Sequence[Bytes], raw_specs: Any) -> Group:
+        specs, layouts = check_specs(raw_specs)
+        parts = data if isinstance(data, list | tuple) else [data]
+        rope = Rope(memoryview(part).cast("B") for part in parts)
+        sizes = known_sizes(layouts) or measure(specs, layouts, rope.size, rope.read)
+        check_total(specs, sizes, rope.size, rope.read)
+        return unpack(specs, layouts, sizes, rope.read(0, rope.size))
+
+    @classmethod
+    def merge(cls, groups: Iterable[Group], extra: dict[str, Any] | None = None) -> Group:
+        merged = cls([], [], extra or {})
+        for group in groups:
+            merged.specs.extend(group.specs)
+            merged.stored.extend(group.stored)
+        return merged
+
+    def pick(self, indices: Sequence[int]) -> Group:
+        return Group([self.specs[i] for i in indices], [self.stored[i] for i in indices], self.extra)
+
+    def chunks(self) -> list[memoryview]:
+        return [item.wire if isinstance(item, StringTensor) else bytes_of(item) for item in self.stored]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restore, (b"".join(self.chunks()), self.specs, self.extra)
+
+
+def _restore(data: bytes, specs: list[Spec], extra: dict[str, Any]) -> Group:
+    return Group.merge([Group.from_bytes(data, specs)], extra)
+
+
+def spec_for(name: str, tensor: Tensor) -> Spec:
+    dtype = "string" if isinstance(tensor, StringTensor) else _DTYPE_NAMES[tensor.dtype]
+    return {"name": name, "shape": list(tensor.shape), "dtype": dtype}
+
+
+def unpack(
+    specs: Sequence[Spec],
+    layouts: Sequence[Layout],
+    sizes: Sequence[int],
+    data: Bytes,
+    offsets: Sequence[int] | None = None,
+) -> Group:
+    """View `data` as tensors. They follow one another, unless `offsets` places them."""
+    whole = view_as(data, np.uint8, (len(data),))
+    skew = whole.ctypes.data
+    group = Group(list(specs), [])
+    for layout, size, offset in zip(layouts, sizes, offsets or offsets_of(sizes), strict=False):
+        dtype = layout.stored_as
+        if dtype is None:
+            _unpack_strings(group, layout, whole.data[offset : offset + size])
+            continue
+        array = np.ndarray(layout.shape, dtype, whole, offset)
+        aligned = layout.quantized or not (skew + offset) % dtype.alignment
+        group.stored.append(array if aligned else frozen_copy(array))
+    return group
+
+
+def _unpack_strings(group: Group, layout: Layout, data: memoryview) -> None:
+    index = len(group.stored)
+    spec = group.specs[index]
+    try:
+        if layout.delimited:
+            delimiter = spec["delimiter"].encode(errors="replace")
+            items = data.tobytes().split(delimiter, layout.count) if layout.count or data else []
+            group.stored.append(StringTensor(items, layout.shape))
+            group.specs[index] = {k: v for k, v in spec.items() if k not in ("delimiter", "byteLength")}
+        else:
+            group.stored.append(StringTensor.from_wire(data, layout.shape))
+    except ValueError as error:
+        raise CorruptModelError(f"weight {quoted(spec['name'])}: {error}") from None

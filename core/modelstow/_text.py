@@ -1,0 +1,44 @@
+"""Making URLs and a model's own text safe to show."""
+
+import re
+from collections.abc import Iterable
+from itertools import islice
+
+_USERINFO = re.compile(r"(?<=://)[^/:]*:[^/]*@|(?:(?<=http://)|(?<=https://))[^/?#]*@", re.IGNORECASE)
+_WEB_QUERY = re.compile(r"(https?://[^?#]*)[?#].*", re.IGNORECASE | re.DOTALL)
+# In an object key `?` is an ordinary character, so there only `?name=` starts a query.
+_OTHER_QUERY = re.compile(r"(://[^?]*)\?[\w.%-]+=.*", re.DOTALL)
+
+
+def redact(url: str) -> str:
+    """Return a URL without its user, password and query, for messages and logs."""
+    return _OTHER_QUERY.sub(r"\1", _WEB_QUERY.sub(r"\1", _USERINFO.sub("", url)))
+
+
+def printable(text: str, limit: int = 1000) -> str:
+    """Escape whatever a terminal would act on, and cut text that is too long."""
+    if len(text) > limit:
+        text = text[: limit - 3] + "..."
+    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def shown(url: str) -> str:
+    return printable(redact(url))
+
+
+def quoted(value: object) -> str:
+    return printable(repr(value), 200)
+
+
+def listing(names: Iterable[object], most: int = 10) -> str:
+    head = [quoted(name) for name in islice(names, most + 1)]
+    return ", ".join([*head[:most], "..."] if len(head) > most else head) or "none"
+
+
+class Url(str):
+    """A URL that still works, but whose `repr` shows no secret."""
+
+    __slots__ = ()
+
+    def __repr__(self) -> str:
+        return repr(redact(self))

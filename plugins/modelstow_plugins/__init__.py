@@ -1,0 +1,1 @@
+"""The storage plugins that ship with modelstow. They use only its public API."""
