@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable
 from itertools import islice
 
+from ._errors import UsageError
+
 _USERINFO = re.compile(r"(?<=://)[^/:]*:[^/]*@|(?:(?<=http://)|(?<=https://))[^/?#]*@", re.IGNORECASE)
 _WEB_QUERY = re.compile(r"(https?://[^?#]*)[?#].*", re.IGNORECASE | re.DOTALL)
 # In an object key `?` is an ordinary character, so there only `?name=` starts a query.
@@ -42,3 +44,13 @@ class Url(str):
 
     def __repr__(self) -> str:
         return repr(redact(self))
+
+
+def parse_size(text: str) -> int:
+    """Read a size such as `4194304`, `4MiB` or `10 GB`."""
+    found = re.fullmatch(r"(\d+(?:\.\d+)?) *(?:([kmgt])(i?))?(b?)", text.strip().lower(), re.ASCII)
+    if not found:
+        raise UsageError(f"{quoted(text)} is not a size; write it like 4194304, 4MiB or 10GB")
+    number, unit, binary, byte = found.groups()
+    base = 1000 if byte and not binary else 1024
+    return int(float(number) * base ** " kmgt".index(unit or " "))

@@ -8,7 +8,7 @@ from types import MappingProxyType
 from typing import Any, NoReturn
 
 from .._errors import OptionError, UsageError
-from .buffers import Bytes
+from .buffers import Bytes, as_list
 from .codec import values_of
 from .group import Group
 from .selection import select
@@ -84,8 +84,7 @@ class ModelArtifacts:
         if weight_specs is None and weight_data is None:
             groups = [Group.from_values(weights, borrow=False)] if weights else []
         elif weights is None and weight_specs is not None:
-            parts = weight_data if isinstance(weight_data, list | tuple) else [weight_data]
-            data = b"".join(part for part in parts if part is not None)
+            data = b"".join([] if weight_data is None else as_list(weight_data))
             groups = [Group.from_bytes(data, copy.deepcopy(weight_specs))]
         else:
             raise UsageError("give either weights, or weight_specs with weight_data")

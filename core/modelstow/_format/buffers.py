@@ -42,6 +42,11 @@ def bytes_of(array: Array) -> memoryview:
     return array.data.cast("B") if array.size else memoryview(b"")
 
 
+def as_list(data: Bytes | Sequence[Bytes]) -> list[memoryview]:
+    parts: Any = data if isinstance(data, list | tuple) else [data]
+    return [view.cast("B") for part in parts if (view := memoryview(part)).nbytes]
+
+
 def join(chunks: Sequence[Bytes]) -> Bytes:
     return chunks[0] if len(chunks) == 1 else b"".join(chunks)
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from .._errors import CorruptModelError
 from .._text import quoted
-from .buffers import Bytes, Rope, bytes_of, frozen_copy, offsets_of, view_as
+from .buffers import Bytes, Rope, as_list, bytes_of, frozen_copy, offsets_of, view_as
 from .coercion import Tensor, to_tensor
 from .specs import Layout, Spec, check_specs, check_total, known_sizes, measure
 from .strings import StringTensor
@@ -34,8 +34,7 @@ class Group:
     @classmethod
     def from_bytes(cls, data: Bytes | Sequence[Bytes], raw_specs: Any) -> Group:
         specs, layouts = check_specs(raw_specs)
-        parts = data if isinstance(data, list | tuple) else [data]
-        rope = Rope(memoryview(part).cast("B") for part in parts)
+        rope = Rope(as_list(data))
         sizes = known_sizes(layouts) or measure(specs, layouts, rope.size, rope.read)
         check_total(specs, sizes, rope.size, rope.read)
         return unpack(specs, layouts, sizes, rope.read(0, rope.size))
@@ -53,6 +52,9 @@ class Group:
 
     def chunks(self) -> list[memoryview]:
         return [item.wire if isinstance(item, StringTensor) else bytes_of(item) for item in self.stored]
+
+    def string_sizes(self) -> list[int]:
+        return [item.nbytes for item in self.stored if isinstance(item, StringTensor)]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _restore, (b"".join(self.chunks()), self.specs, self.extra)

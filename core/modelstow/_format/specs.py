@@ -110,7 +110,7 @@ def _check_quantization(quantization: Any, dtype: Any) -> str:
     return str(stored)
 
 
-def for_tfjs(spec: Spec) -> Spec:
+def as_tfjs_reads(spec: Spec) -> Spec:
     """Describe plain uint8 and uint16 bytes in a way that TF.js reads."""
     if spec["dtype"] not in ("uint8", "uint16"):
         return spec

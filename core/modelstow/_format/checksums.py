@@ -1,0 +1,81 @@
+"""The sizes and checksums that we record for each file of a model."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from xxhash import xxh3_64, xxh3_64_hexdigest, xxh3_128_hexdigest
+
+from .._errors import CorruptModelError
+from .buffers import Bytes, steps
+
+BLOCK = 256 << 10
+"""Each block of a file has its own checksum, so that a part of the file can be verified."""
+_DIGITS = 16
+_HEX = re.compile("[0-9a-f]*")
+
+
+@dataclass(frozen=True)
+class Record:
+    size: int
+    xxh3: str
+    """The blocks' 64-bit digests in hex, joined."""
+
+    @classmethod
+    def parse(cls, entry: Any) -> Record:
+        size, xxh3 = (entry.get("size"), entry.get("xxh3")) if isinstance(entry, dict) else (None, None)
+        if type(size) is int and isinstance(xxh3, str) and _HEX.fullmatch(xxh3):  # noqa: SIM102
+            if size >= 0 and len(xxh3) == -(-size // BLOCK) * _DIGITS:
+                return cls(size, xxh3)
+        raise CorruptModelError("a recorded size or checksum is malformed")
+
+    def to_json(self) -> dict[str, Any]:
+        return {"size": self.size, "xxh3": self.xxh3}
+
+    @property
+    def fingerprint(self) -> str:
+        return xxh3_128_hexdigest(f"{self.size}:{self.xxh3}".encode())
+
+    def first_bad_block(self, start: int, data: memoryview) -> int | None:
+        """Check whole blocks that begin at `start`, and return the offset of the first wrong one."""
+        for at, stop in steps(0, len(data), BLOCK):
+            if not self.xxh3.startswith(xxh3_64_hexdigest(data[at:stop]), (start + at) // BLOCK * _DIGITS):
+                return start + at
+        return None
+
+
+class Recorder:
+    """Makes the Record of the chunks that pass through it."""
+
+    def __init__(self) -> None:
+        self._size = 0
+        self._digests: list[str] = []
+        self._block = xxh3_64()
+
+    def watch(self, chunks: Iterable[Bytes]) -> Iterator[memoryview]:
+        for chunk in chunks:
+            rest = memoryview(chunk)
+            while rest:
+                part = rest[: BLOCK - self._size % BLOCK]
+                self._block.update(part)
+                self._size += len(part)
+                rest = rest[len(part) :]
+                if not self._size % BLOCK:
+                    self._digests.append(self._block.hexdigest())
+                    self._block.reset()
+            yield memoryview(chunk)
+
+    def record(self) -> Record:
+        return Record(
+            self._size, "".join(self._digests) + (self._block.hexdigest() if self._size % BLOCK else "")
+        )
+
+
+def record_of(chunks: Iterable[Bytes]) -> Record:
+    recorder = Recorder()
+    for _ in recorder.watch(chunks):
+        pass
+    return recorder.record()

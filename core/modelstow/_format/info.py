@@ -1,0 +1,81 @@
+"""What a manifest tells about a model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from .manifest import Manifest
+
+
+@dataclass(frozen=True, slots=True)
+class WeightInfo:
+    """One weight, as the manifest describes it.
+
+    Attributes:
+        name: The weight's name.
+        shape: Its shape.
+        dtype: Its dtype once loaded.
+        quantization: The dtype in which it is stored, if it is quantized.
+        stored_bytes: Its stored size. None for strings whose size the writer did not record.
+    """
+
+    name: str
+    shape: tuple[int, ...]
+    dtype: str
+    quantization: str | None
+    stored_bytes: int | None
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    """A stored model, without its weights' values.
+
+    Attributes:
+        url: The file that names the model: its manifest, or a legacy `.pb`.
+        format: `"layers-model"`, `"graph-model"` or None.
+        generated_by: The framework that made the model.
+        converted_by: The converter that wrote it.
+        topology: `"json"`, `"binary"`, or None for a model of weights alone.
+        signature: A graph model's inputs and outputs.
+        weights: The weights, in stored order.
+        shards: The shards' paths, in order.
+        stored_bytes: The stored size of all weights, or None if some size is unknown.
+        checksummed: Whether every shard has checksums.
+    """
+
+    url: str
+    format: str | None
+    generated_by: str | None
+    converted_by: str | None
+    topology: Literal["json", "binary"] | None
+    signature: dict[str, Any] | None = field(repr=False)
+    weights: tuple[WeightInfo, ...] = field(repr=False)
+    shards: tuple[str, ...] = field(repr=False)
+    stored_bytes: int | None
+    checksummed: bool
+
+
+def describe(url: str, manifest: Manifest, *, binary_topology: bool) -> ModelInfo:
+    weights = []
+    for group in manifest.groups:
+        sizes: Sequence[int | None] = group.tensor_sizes or [layout.nbytes for layout in group.layouts]
+        for spec, layout, size in zip(group.specs, group.layouts, sizes, strict=True):
+            quantization = spec["quantization"]["dtype"] if layout.quantized else None
+            weights.append(WeightInfo(spec["name"], layout.shape, layout.dtype, quantization, size))
+    known = [weight.stored_bytes for weight in weights if weight.stored_bytes is not None]
+    document = manifest.document
+    metadata = document.get("userDefinedMetadata")
+    has_json = document.get("modelTopology") is not None
+    return ModelInfo(
+        url=url,
+        format=document.get("format"),
+        generated_by=document.get("generatedBy"),
+        converted_by=document.get("convertedBy"),
+        topology="binary" if binary_topology else "json" if has_json else None,
+        signature=(metadata.get("signature") if isinstance(metadata, dict) else None)
+        or document.get("signature"),
+        weights=tuple(weights),
+        shards=tuple(path for group in manifest.groups for path in group.paths),
+        stored_bytes=sum(known) if len(known) == len(weights) else None,
+        checksummed=bool(manifest.groups) and all(group.records is not None for group in manifest.groups),
+    )

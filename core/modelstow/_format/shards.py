@@ -1,0 +1,87 @@
+"""How a model's files are cut and named."""
+
+import os
+import posixpath
+import re
+import time
+from collections.abc import Sequence
+from itertools import pairwise
+from urllib.parse import unquote
+
+from .._errors import CorruptModelError
+from .._text import quoted
+from . import limits
+
+MANIFEST = "model.json"
+BARE_MANIFEST = "weights_manifest.json"
+LEGACY_TOPOLOGY = "tensorflowjs_model.pb"
+DEFAULT_SIZE = 4 << 20
+
+_TAGGED = re.compile(
+    r"(?:group\d+-shard\d+of\d+|topology|\.modelstow)\.([0-9a-f]{11})-[0-9a-f]{16}\.(?:bin|pb|tmp)", re.ASCII
+)
+_NUMBERED = re.compile(r"(.*shard)(\d{1,9})((?:of\d+)?(?:\..*)?)", re.ASCII)
+_OUTSIDE = re.compile(r"^(/|[A-Za-z]:|\.\.(/|$)|\.$)|[\x00-\x1f\x7f]")
+
+
+def new_tag() -> str:
+    return f"{time.time_ns() // 1_000_000:011x}-{os.urandom(8).hex()}"
+
+
+def temporary_name() -> str:
+    """Return a unique name for a temporary file. If a crash leaves the file behind, `prune` removes it."""
+    return f".modelstow.{new_tag()}.tmp"
+
+
+def time_of(name: str) -> float | None:
+    """When the save that wrote a tagged file began. None for any other name."""
+    found = _TAGGED.fullmatch(name)
+    return int(found[1], 16) / 1000 if found else None
+
+
+def looks_like_shard(name: str) -> bool:
+    return name.endswith((".bin", ".pb", ".tmp")) or (".json" not in name and bool(_NUMBERED.fullmatch(name)))
+
+
+def shard_name(group: int, index: int, count: int, tag: str | None) -> str:
+    return f"group{group + 1}-shard{index + 1}of{count}{f'.{tag}' if tag else ''}.bin"
+
+
+def topology_name(tag: str | None) -> str:
+    return f"topology.{tag}.pb" if tag else "topology.pb"
+
+
+def cut(total: int, size: int) -> list[int]:
+    limits.check(-(-total // size), limits.SHARDS, "shards")
+    return [size] * (total // size) + [total % size] * bool(total % size)
+
+
+def readable_by_tfjs(groups: Sequence[Sequence[int]]) -> list[list[int]]:
+    """Halve the last shard if it follows equal, smaller ones: TF.js would read zeros from it."""
+    safe = [list(sizes) for sizes in groups]
+    sizes = [size for group in safe for size in group]
+    if len(set(sizes[:-1])) == 1 and sizes[-1] > sizes[0]:
+        last = next(group for group in reversed(safe) if group)
+        last[-1:] = [sizes[-1] - sizes[-1] // 2, sizes[-1] // 2]
+    return safe
+
+
+def inside_folder(path: str) -> str | None:
+    """The normal form of a manifest's path, or None if any storage could take it to lead elsewhere."""
+    # Browsers and Windows take a backslash for a slash, and web servers undo percent-escapes.
+    normal, decoded = (posixpath.normpath(form.replace("\\", "/")) for form in (path, unquote(path)))
+    if "://" in path or "::" in path or _OUTSIDE.search(normal) or _OUTSIDE.search(decoded):
+        return None
+    return normal
+
+
+def check_order(paths: Sequence[str]) -> None:
+    """Refuse a list that was sorted as text or has repeats: its bytes would decode, as the wrong weights."""
+    found = [match for path in paths if (match := _NUMBERED.fullmatch(path))]
+    if len(found) == len(paths) and len({(match[1], match[3]) for match in found}) == 1:
+        for first, second in pairwise(found):
+            if int(first[2]) >= int(second[2]):
+                raise CorruptModelError(
+                    f"shard {quoted(first[0])} is listed before {quoted(second[0])}, which would scramble "
+                    "the weights; put the paths in numeric order"
+                )
