@@ -1,0 +1,1 @@
+"""What the core and a plugin expect of each other."""

@@ -1,0 +1,68 @@
+"""How a plugin announces itself."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import TYPE_CHECKING, Protocol, TypeAlias
+
+import pluggy
+
+from .._errors import UsageError
+
+if TYPE_CHECKING:
+    from .._format.artifacts import ModelArtifacts
+    from .store import Store
+
+PROJECT = "modelstow"
+ANY_SCHEME = "*"
+SCHEME = r"[A-Za-z][A-Za-z0-9+._-]+"  # One letter is a Windows drive.
+
+hookimpl = pluggy.HookimplMarker(PROJECT)
+"""Marks a plugin's `modelstow_backends` function."""
+
+
+class Loader(Protocol):
+    def load(self) -> ModelArtifacts: ...
+
+
+class Saver(Protocol):
+    def save(self, artifacts: ModelArtifacts, /) -> object: ...
+
+
+IOHandler: TypeAlias = Loader | Saver
+"""Moves whole models, with `load()`, `save(artifacts)` or both."""
+
+
+@dataclass(frozen=True)
+class Backend:
+    """Storage for some URL schemes.
+
+    Attributes:
+        schemes: The schemes that it serves. `"*"` takes those that no other backend names.
+        open: Called as `open(url, **storage_options)`. Returns a `Store` or an `IOHandler`.
+        priority: The highest wins a scheme. Built-in backends have -10.
+        requires: Maps each module that it needs to the pip requirement that supplies it.
+    """
+
+    schemes: Sequence[str]
+    open: Callable[..., Store | IOHandler]
+    _: KW_ONLY
+    priority: int = 0
+    requires: Mapping[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        schemes = (self.schemes,) if isinstance(self.schemes, str) else tuple(self.schemes)
+        if not schemes or not all(name == ANY_SCHEME or re.fullmatch(SCHEME, name) for name in schemes):
+            raise UsageError(f"schemes must be names such as 'kv', without '://', not {schemes!r}")
+        if not callable(self.open) or not isinstance(self.priority, int):
+            raise UsageError("a Backend's open must be callable, and its priority an int")
+        object.__setattr__(self, "schemes", tuple(dict.fromkeys(name.lower() for name in schemes)))
+
+
+class Hooks:
+    @pluggy.HookspecMarker(PROJECT)
+    def modelstow_backends(self) -> Iterable[Backend]:
+        """Return the backends that this plugin offers."""
+        raise NotImplementedError

@@ -1,0 +1,134 @@
+"""The Store: a backend that moves bytes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+
+class Store(Protocol):
+    """Moves bytes, addressed by full URL. It is called from several threads at once.
+
+    Only `read` is needed; `StoreAbilities` has the rest. Raise `PermissionError` for a refusal, and
+    `ConnectionError` or `TimeoutError` for a failure that is worth another try.
+    """
+
+    def read(self, url: str, /) -> bytes:
+        """Return the whole object, or raise `FileNotFoundError`."""
+
+
+class Stream(Protocol):
+    def readinto(self, buffer: memoryview, /) -> int | None: ...
+
+    def close(self) -> None: ...
+
+
+@dataclass(frozen=True, kw_only=True)
+class Download:
+    """An object's bytes on their way in.
+
+    Attributes:
+        stream: Has `readinto` and `close`, like a binary file.
+        size: The size of the whole object, if it is known.
+        start: The offset of the stream's first byte: the one asked for, or 0.
+        ranged: Whether a range of this object can be had without the bytes before it.
+        version: Text that changes when the object does, such as an ETag.
+        settled: False if the object is so new that it might change and keep its `version`.
+        abort: Unblocks a stalled `readinto`, from another thread.
+    """
+
+    stream: Stream
+    size: int | None
+    start: int = 0
+    ranged: bool = True
+    version: str | None = None
+    settled: bool = True
+    abort: Callable[[], object] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Upload:
+    """An object's bytes on their way out.
+
+    Attributes:
+        chunks: The bytes. Iterate once, and copy what you keep. If iterating raises, store nothing.
+        size: Their total size.
+        exclusive: Raise `FileExistsError` rather than replace an object.
+        content_type: What a web server should call the object.
+        cache_control: How browsers may cache it.
+        fingerprint: Text to keep with the object, for `stow_copy`.
+    """
+
+    chunks: Iterable[memoryview]
+    size: int
+    exclusive: bool = False
+    content_type: str = "application/octet-stream"
+    cache_control: str = "no-cache"
+    fingerprint: str | None = None
+
+    @classmethod
+    def of(cls, data: bytes) -> Upload:
+        """An upload of `data`, for a `write` that calls `stow_upload`."""
+        return cls(chunks=[memoryview(data)], size=len(data))
+
+
+class StoreAbilities(Protocol):
+    """All that a Store may offer. Define only what you have; do not inherit from this.
+
+    New abilities will always be optional and begin with `stow_`, so they cannot clash with your own names.
+
+    Attributes:
+        stow_remote: False if the cache should leave this store alone. Default: True.
+        stow_concurrency: The most calls at once. 1 keeps every call on the caller's thread.
+            Default: chosen from the store's latency.
+        stow_retries: How often a call is repeated after a transient failure. Default: 4.
+        stow_name_first: Try a URL as a manifest before trying it as a folder. Default: False.
+    """
+
+    stow_remote: bool
+    stow_concurrency: int
+    stow_retries: int
+    stow_name_first: bool
+
+    def write(self, url: str, data: bytes, /) -> None:
+        """Store a whole object durably. A reader sees the old bytes or the new, never a part."""
+
+    def delete(self, url: str, /) -> None:
+        """Delete an object. For a missing one, return or raise `FileNotFoundError`."""
+
+    def list(self, url: str, /) -> Iterable[str]:
+        """Give the full URL of every object below a folder's URL, at any depth."""
+
+    def stow_download(self, url: str, start: int, stop: int | None, /) -> Download:
+        """Open an object at `start`. No byte from `stop` on will be read. The range may pass the end."""
+
+    def stow_upload(self, url: str, upload: Upload, /) -> None:
+        """Like `write`, without holding the whole object in memory."""
+
+    def stow_copy(self, source: str, target: str, upload: Upload, /) -> bool:
+        """Copy within the service if `source` was stored with `upload.fingerprint`. Return whether it was."""
+
+    def stow_delete_many(self, urls: Sequence[str], /) -> None:
+        """Delete objects in bulk, ignoring missing ones."""
+
+    def stow_list_folder(self, url: str, /) -> Iterable[str]:
+        """Like `list`, without the objects in subfolders."""
+
+    def stow_path(self, url: str, /) -> str:
+        """Give the local file that holds an object, for `mmap=True`."""
+
+    def stow_normalize(self, url: str, /) -> str:
+        """Turn a URL as a user typed it into the form that the other methods take."""
+
+    def stow_split(self, url: str, /) -> tuple[str, str]:
+        """Split a URL into its folder's URL and a name. Default: after the last `/`."""
+
+    def stow_join(self, folder: str, path: str, /) -> str:
+        """Give the URL of a path in a folder. Default: `folder + path`."""
+
+    def stow_identity(self, url: str, /) -> str:
+        """Give text that is the same for every spelling of an object. Default: the URL."""
+
+
+ABILITIES = ("read", *StoreAbilities.__annotations__, *(n for n in vars(StoreAbilities) if n[0] != "_"))

@@ -1,0 +1,94 @@
+"""Choosing the backend for a URL, and opening it."""
+
+from __future__ import annotations
+
+import inspect
+import re
+import sys
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from importlib.util import find_spec
+from typing import Any
+
+from .._contract.backend import ANY_SCHEME, PROJECT, SCHEME, Backend
+from .._errors import MissingDependencyError, OptionError, PluginError, UnknownSchemeError
+from .._text import listing
+from .discovery import Plugin, installed_plugins
+
+# fsspec chains such as `simplecache::s3://...` begin with a scheme too.
+_SCHEME = re.compile(rf"({SCHEME})(?=://|::.*://)", re.DOTALL)
+_registered: list[Backend] = []
+
+
+def register(backend: Backend) -> Callable[[], None]:
+    """Add a backend from code. It beats installed plugins and earlier registrations.
+
+    Returns:
+        A function that takes the registration back.
+    """
+    if not isinstance(backend, Backend):
+        raise OptionError(f"register takes a modelstow.Backend, not {type(backend).__name__}")
+    _registered.append(backend)
+
+    def unregister() -> None:
+        with suppress(ValueError):
+            _registered.remove(backend)
+
+    return unregister
+
+
+def split_scheme(url: str) -> tuple[str, str]:
+    """Return the scheme, and the URL with its scheme in lower case."""
+    found = _SCHEME.match(url)
+    return (found[1].lower(), found[1].lower() + url[found.end() :]) if found else ("file", url)
+
+
+def known_schemes() -> list[str]:
+    backends = [*_registered, *(backend for plugin in installed_plugins() for backend in plugin.backends)]
+    return sorted({scheme for backend in backends for scheme in backend.schemes})
+
+
+def choose(scheme: str) -> tuple[Backend, Plugin | None]:
+    for name in (scheme, ANY_SCHEME):
+        if registered := [backend for backend in _registered if name in backend.schemes]:
+            return registered[-1], None
+        offers = [(b, plugin) for plugin in installed_plugins() for b in plugin.backends if name in b.schemes]
+        for plugin in installed_plugins():
+            # A broken plugin cannot say which schemes are its own, so its entry point's name must.
+            own = plugin.failure and plugin.entry_point.name.lower() == scheme
+            if own and all(other.package == PROJECT for _, other in offers):
+                raise PluginError(plugin.describe_failure()) from plugin.failure
+        top = max((backend.priority for backend, _ in offers), default=None)
+        best = [(backend, plugin) for backend, plugin in offers if backend.priority == top]
+        if len(best) > 1:
+            packages = " and ".join(plugin.package for _, plugin in best)
+            raise PluginError(
+                f"{packages} tie for the scheme {scheme!r}; uninstall one, or pick with modelstow.register"
+            )
+        if best:
+            return best[0]
+    raise unknown_scheme(scheme)
+
+
+def unknown_scheme(scheme: str) -> UnknownSchemeError:
+    known = ", ".join(name for name in known_schemes() if name != ANY_SCHEME)
+    broken = "".join(f"; {plugin.describe_failure()}" for plugin in installed_plugins() if plugin.failure)
+    return UnknownSchemeError(f"no backend serves the scheme {scheme!r}; the known ones are {known}{broken}")
+
+
+def check_requirements(scheme: str, backend: Backend) -> None:
+    for module, requirement in backend.requires.items():
+        if not sys.modules.get(module) and find_spec(module) is None:
+            raise MissingDependencyError(f'{scheme}:// needs {module}; run: pip install "{requirement}"')
+
+
+def check_options(scheme: str, backend: Backend, options: Mapping[str, Any]) -> None:
+    if not options:
+        return
+    parameters = list(inspect.signature(backend.open).parameters.values())[1:]
+    known = [parameter.name for parameter in parameters]
+    unknown = [name for name in options if name not in known]
+    if unknown and all(parameter.kind != parameter.VAR_KEYWORD for parameter in parameters):
+        raise OptionError(
+            f"unknown storage option {listing(unknown)}; {scheme}:// takes {listing(known, 20)}"
+        )

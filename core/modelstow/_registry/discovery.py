@@ -1,0 +1,50 @@
+"""Finding the plugins that are installed."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+
+import pluggy
+
+from .._contract.backend import PROJECT, Backend, Hooks
+from .._errors import PluginError
+from .._text import printable
+
+
+@dataclass(frozen=True)
+class Plugin:
+    entry_point: EntryPoint
+    backends: tuple[Backend, ...] = ()
+    failure: Exception | SystemExit | None = None
+
+    @property
+    def package(self) -> str:
+        return self.entry_point.dist.name if self.entry_point.dist else self.entry_point.module
+
+    def describe_failure(self) -> str:
+        cause = printable(f"{type(self.failure).__name__}: {self.failure}")
+        return f"the plugin {self.entry_point.name!r} of the package {self.package} is broken ({cause})"
+
+
+@cache
+def installed_plugins() -> tuple[Plugin, ...]:
+    # pluggy's own loader stops at the first bad import, and drops a repeated name in silence.
+    return tuple(map(_load, entry_points(group=PROJECT)))
+
+
+def _load(entry_point: EntryPoint) -> Plugin:
+    manager = pluggy.PluginManager(PROJECT)
+    manager.add_hookspecs(Hooks)
+    try:
+        manager.register(entry_point.load())
+        manager.check_pending()
+        if not manager.hook.modelstow_backends.get_hookimpls():
+            raise PluginError("it has no modelstow_backends function marked @modelstow.hookimpl")
+        backends = tuple(backend for found in manager.hook.modelstow_backends() for backend in found)
+        if not all(isinstance(backend, Backend) for backend in backends):
+            raise PluginError("modelstow_backends must return a list of modelstow.Backend")
+    except (Exception, SystemExit) as error:
+        return Plugin(entry_point, failure=error)
+    return Plugin(entry_point, backends)
