@@ -1,0 +1,103 @@
+"""Turning whatever a backend raises into one of our errors, which names the file and shows no secret."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+from urllib.parse import unquote
+
+from .._errors import (
+    AccessDeniedError,
+    CorruptModelError,
+    MissingDependencyError,
+    ModelNotFoundError,
+    ModelstowError,
+    StorageError,
+    TargetExistsError,
+    TransientError,
+)
+from .._text import printable, redact, shown
+
+_KINDS: dict[type[ModelstowError], tuple[type[Exception], ...]] = {
+    ModelNotFoundError: (FileNotFoundError, NotADirectoryError, IsADirectoryError),
+    AccessDeniedError: (PermissionError,),
+    TargetExistsError: (FileExistsError,),
+    TransientError: (ConnectionError, TimeoutError),
+    MissingDependencyError: (ImportError,),
+}
+_SECRET_OPTION = re.compile("auth|credential|header|key|pass|secret|token|connection_string", re.IGNORECASE)
+_URL_SECRET = re.compile(r"://[^/:]*:([^/]*)@|[?&][^=&]*=([^&]{8,})")
+_URL = re.compile(r"\w+://[^\s'\"<>]+")
+
+
+def located(kind: type[ModelstowError], url: str, cause: str) -> ModelstowError:
+    """An error that already names its file, so that no outer layer renames or retries it."""
+    error = kind(f"{shown(url)}: {cause}")
+    vars(error)["_located"] = True
+    return error
+
+
+def is_located(error: BaseException) -> bool:
+    return "_located" in vars(error)
+
+
+def corrupt(url: str, cause: str) -> ModelstowError:
+    return located(CorruptModelError, url, cause)
+
+
+@contextmanager
+def naming(url: str) -> Iterator[None]:
+    """Put a file's name on the format layer's errors."""
+    try:
+        yield
+    except CorruptModelError as error:
+        if is_located(error):
+            raise
+        raise located(type(error), url, str(error)) from None
+
+
+def _secret_options(value: Any, secret: bool = False) -> Iterator[str]:
+    if isinstance(value, Mapping):
+        for key, inner in value.items():
+            yield from _secret_options(inner, secret or bool(_SECRET_OPTION.search(str(key))))
+    elif isinstance(value, str) and secret and len(value) >= 6:
+        yield from (value, *[word for word in value.split()[1:] if len(word) >= 6])
+
+
+def translate(error: Exception, url: str, options: Mapping[str, Any]) -> ModelstowError:
+    secrets = {*_secret_options(options)}
+    if redact(url) != url:
+        secrets.update(
+            form for pair in _URL_SECRET.findall(url) for s in pair if s for form in (s, unquote(s))
+        )
+
+    def scrub(text: str) -> str:
+        text = _URL.sub(lambda found: redact(found[0]), text.replace(url, redact(url)))
+        for secret in sorted(secrets, key=len, reverse=True):
+            text = text.replace(secret, "***")
+        return text
+
+    kinds = (kind for kind, sources in _KINDS.items() if isinstance(error, sources))
+    ours = type(error).__module__ == ModelstowError.__module__ and isinstance(error, ModelstowError)
+    kind: Any = type(error) if ours else next(kinds, StorageError)
+    cause = str(getattr(error, "strerror", None) or error)
+    if kind is ModelNotFoundError and cause in ("", url):
+        cause = "not found"
+    elif not cause or not isinstance(error, OSError | ImportError | ModelstowError):
+        cause = f"{type(error).__name__}: {cause}".removesuffix(": ")
+    result = located(kind, url, printable(scrub(cause)))
+    if isinstance(result, OSError):
+        result.errno = getattr(error, "errno", None)
+    if isinstance(result, TransientError):
+        result.retry_after = getattr(error, "retry_after", 0.0)
+    # The original helps whoever debugs a plugin, but only a spotless one may appear in a traceback.
+    if not (secrets or ours) and redact(url) == url and all(scrub(t) == t for t in _texts(error)):
+        result.__cause__ = error
+    return result
+
+
+def _texts(error: BaseException | None) -> Iterator[str]:
+    for _ in range(20):
+        if error is not None:
+            yield f"{error} {error!r}"
+            error = error.__cause__ or error.__context__

@@ -1,0 +1,74 @@
+"""Which files may be deleted: a model's own, and only if no other manifest names them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+from urllib.parse import unquote
+
+from .._errors import CorruptModelError, ModelNotFoundError
+from .._format import limits, manifest
+from .._format.diagnosis import HEAD_BYTES
+from .._format.shards import inside_folder, looks_like_shard
+from .._workers import run_all
+from .reader import Reader
+from .storage import Storage
+
+_BEFORE_JSON = b"\xef\xbb\xbf\xff\xfe\x00 \t\r\n"
+_WORD = re.compile(r"[^\"/\\]+")
+
+
+def names_in_use(storage: Storage, urls: Iterable[str]) -> set[str]:
+    """The file names, in lower case, that the manifests among `urls` mention. They may have any name."""
+
+    def names_in(url: str) -> list[str]:
+        try:
+            with Reader(storage, url) as reader:
+                data = reader.read_up_to(HEAD_BYTES)
+                too_large = (reader.first.size or 0) > limits.MANIFEST_BYTES
+                if too_large or data.lstrip(_BEFORE_JSON)[:1] not in (b"{", b"[", b""):
+                    return []
+                data += reader.read_up_to(limits.MANIFEST_BYTES)
+        except ModelNotFoundError:
+            return []
+        try:
+            paths = manifest.named_files(data)
+        except CorruptModelError:
+            # Someone may yet mend a damaged manifest, so whatever it mentions is in use.
+            text = data.replace(b"\0", b"").decode(errors="replace")
+            return _WORD.findall(text) if '"paths"' in text else []
+        return [_name(form) for path in paths for form in (path, unquote(path))]
+
+    manifests = [url for url in urls if not looks_like_shard(storage.split(url)[1])]
+    return {name.lower() for names in run_all(names_in, manifests, storage.workers) for name in names}
+
+
+def _name(path: str) -> str:
+    return path.replace("\\", "/").rpartition("/")[2]
+
+
+def unshared(
+    storage: Storage, folder: str, paths: Sequence[str], ignoring: Collection[str] = ()
+) -> list[str]:
+    """The URLs of those `paths` that exist inside `folder`, and that no manifest but `ignoring` names."""
+    inside = {normal for path in paths if (normal := inside_folder(path))}
+    if not inside:
+        return []
+    parents = {
+        "".join(f"{part}/" for part in path.split("/")[:depth])
+        for path in inside
+        for depth in range(path.count("/") + 1)
+    }
+    root = storage.identity(folder)
+    # A subfolder may be a link to somewhere else.
+    folders = [
+        url for parent in parents if storage.identity(url := storage.join(folder, parent)).startswith(root)
+    ]
+    present = {url for each in folders for url in storage.list(each, deep=False)}
+    used = names_in_use(storage, present.difference(ignoring))
+    names = {storage.join(folder, path): _name(path).lower() for path in sorted(inside)}
+    return [
+        url
+        for url, name in names.items()
+        if url in present and url not in ignoring and name not in used and not name.endswith(".json")
+    ]

@@ -1,0 +1,168 @@
+"""Reading one object, resuming after a failure without ever mixing two versions of it."""
+
+from __future__ import annotations
+
+import time
+from contextlib import ExitStack, suppress
+from types import TracebackType
+
+from xxhash import xxh3_64
+
+from .._contract.store import Download
+from .._errors import ModelstowError, StorageError, TransientError
+from .._format import limits
+from .._workers import checkpoint, on_cancel
+from .failures import located, naming
+from .storage import Storage
+
+SLICE = 1 << 20
+"""Bytes read at a time: few enough to be hashed while they are still in the CPU's cache."""
+
+
+class ChangedError(StorageError):
+    """An object was replaced while we were reading it."""
+
+
+def changed(url: str) -> ModelstowError:
+    return located(ChangedError, url, "it keeps changing while it is being read")
+
+
+class Reader:
+    """The bytes of an object from `start`, up to `stop` or its end.
+
+    With `checksummed`, the caller verifies the bytes, so versions do not matter.
+    """
+
+    def __init__(
+        self,
+        storage: Storage,
+        url: str,
+        start: int = 0,
+        stop: int | None = None,
+        *,
+        checksummed: bool = False,
+    ) -> None:
+        self._storage, self._url, self._checksummed = storage, url, checksummed
+        self._start = self._position = start
+        self._stop = stop
+        self._cleanup = ExitStack()
+        self._failures = 0
+        self._download: Download | None = None
+        self.first = storage.retried(url, self._connect, start)
+        # With nothing else to tell versions apart, a resumed read must see the same bytes again.
+        self._digest = None if checksummed or self.first.version else xxh3_64()
+        self._replay = xxh3_64()
+
+    def __enter__(self) -> Reader:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, error: object, trace: TracebackType | None) -> None:
+        self._disconnect()
+
+    def _connect(self, start: int) -> Download:
+        began = time.perf_counter() - time.thread_time()
+        download = self._download = self._storage.start_download(self._url, start, self._stop)
+        self.waited = time.perf_counter() - time.thread_time() - began
+        self._cleanup.callback(download.stream.close)
+        if download.start not in (0, start):
+            self._disconnect()
+            raise StorageError(f"asked for the bytes from {start}, but got those from {download.start}")
+        self._cleanup.enter_context(on_cancel(download.abort))
+        self._stream_at = download.start
+        return download
+
+    def _disconnect(self) -> None:
+        self._download = None
+        with suppress(Exception):
+            self._cleanup.close()
+
+    def fill(self, view: memoryview) -> int:
+        """Read until `view` is full or the object ends, and return the number of bytes."""
+        done = 0
+        while done < len(view):
+            checkpoint()
+            try:
+                count = self._storage.once(self._url, self._read, view[done:])
+            except ModelstowError as error:
+                self._disconnect()
+                self._failures += 1
+                if not self._storage.pause(error, self._failures):
+                    raise
+                continue
+            if not count:
+                break
+            done += count
+        return done
+
+    def _read(self, view: memoryview) -> int:
+        download = self._download or self._resume()
+        while self._stream_at < self._position:
+            edge = self._start if self._stream_at < self._start else self._position
+            skipped = memoryview(bytearray(min(edge - self._stream_at, SLICE)))
+            count = self._pull(download, skipped)
+            if not count:
+                if self._position > self._start:
+                    raise TransientError("the connection closed early")
+                return 0
+            if self._digest and self._stream_at > self._start:
+                self._replay.update(skipped[:count])
+                if self._stream_at == self._position and self._replay.digest() != self._digest.digest():
+                    raise changed(self._url)
+            checkpoint()
+        count = self._pull(download, view)
+        self._position += count
+        if count:
+            self._failures = 0
+        if self._digest:
+            self._digest.update(view[:count])
+        return count
+
+    def _resume(self) -> Download:
+        download = self._connect(self._start if self._digest else self._position)
+        self._replay.reset()
+        if not self._checksummed and (download.version, download.size) != (
+            self.first.version,
+            self.first.size,
+        ):
+            raise changed(self._url)
+        return download
+
+    def _pull(self, download: Download, view: memoryview) -> int:
+        count = download.stream.readinto(view) or 0
+        self._stream_at += count
+        if not count and download.size is not None:  # noqa: SIM102
+            if self._stream_at < min(download.size, self._stop or download.size):
+                raise TransientError(
+                    f"the connection closed after {self._stream_at} of {download.size} bytes"
+                )
+        return count
+
+    def read_up_to(self, most: int) -> bytes:
+        chunks = []
+        known = None if self.first.size is None else self.first.size + 1 - self._position
+        while most > 0:
+            view = memoryview(bytearray(max(1, min(most, known or SLICE))))
+            count = self.fill(view)
+            chunks.append(view[:count])
+            most = most - count if count == len(view) else 0
+        return b"".join(chunks)
+
+
+def read_manifest(storage: Storage, url: str) -> tuple[bytes, Download]:
+    with Reader(storage, url) as reader, naming(url):
+        storage.latency = reader.waited
+        limits.check(reader.first.size or 0, limits.MANIFEST_BYTES, "bytes in a manifest")
+        data = reader.read_up_to(limits.MANIFEST_BYTES + 1)
+        limits.check(len(data), limits.MANIFEST_BYTES, "bytes in a manifest")
+        return data, reader.first
+
+
+def settled_version(download: Download) -> str | None:
+    """What to compare in order to learn that an object has not changed, if anything can be trusted."""
+    return f"{download.size}:{download.version}" if download.version and download.settled else None
+
+
+def current_version(storage: Storage, url: str) -> str | None:
+    with Reader(storage, url, 0, 1) as reader:
+        reader.read_up_to(1)  # Lets the connection be used again.
+        return settled_version(reader.first)
