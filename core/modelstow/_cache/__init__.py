@@ -1,0 +1,1 @@
+"""Remote models kept on disk."""

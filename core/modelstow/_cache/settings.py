@@ -1,0 +1,43 @@
+"""Whether the cache is on, where it is and how large it may grow."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from .._text import parse_size
+
+CacheOption: TypeAlias = bool | str | os.PathLike[str] | None
+
+_OFF, _ON = ("", "0", "false", "no", "off"), ("1", "true", "yes", "on")
+
+
+@dataclass(frozen=True)
+class CacheSettings:
+    folder: str
+    size: int
+    offline: bool
+
+
+def cache_for(cache: CacheOption, offline: bool | None) -> CacheSettings | None:
+    variable = os.environ.get("MODELSTOW_CACHE", "")
+    if offline is None:
+        offline = cache is not False and os.environ.get("MODELSTOW_OFFLINE", "").lower() not in _OFF
+    if not offline and (variable.lower() in _OFF if cache is None else not cache):
+        return None
+    return settings_for(cache, offline=offline)
+
+
+def settings_for(cache: CacheOption, *, offline: bool) -> CacheSettings:
+    variable = os.environ.get("MODELSTOW_CACHE", "")
+    if isinstance(cache, str | os.PathLike):
+        folder = os.fspath(cache)
+    elif variable.lower() not in _OFF + _ON:
+        folder = variable
+    else:
+        from platformdirs import user_cache_dir
+
+        folder = user_cache_dir("modelstow", appauthor=False)
+    size = parse_size(os.environ.get("MODELSTOW_CACHE_SIZE") or "10GiB")
+    return CacheSettings(os.path.abspath(os.path.expanduser(folder)), size, offline)

@@ -1,0 +1,1 @@
+"""What users call: load, save and manage models by URL."""
