@@ -1,0 +1,207 @@
+"""Every other scheme that fsspec knows: Azure, SFTP, Hugging Face, `zip://...::...` chains and more."""
+
+from __future__ import annotations
+
+import hashlib
+import io
+import os
+import posixpath
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+import modelstow
+from modelstow.plugin import Download, Upload, temporary_name
+
+from . import BUILT_IN
+
+# Object stores publish a whole object at once; these others rename over an existing file in one step.
+_WRITES_WHOLE = {
+    "abfs",
+    "az",
+    "adl",
+    "s3",
+    "s3a",
+    "gs",
+    "gcs",
+    "oss",
+    "oci",
+    "hf",
+    "lakefs",
+    "cos",
+    "cosn",
+    "tos",
+    "memory",
+}
+_RENAMES_OVER = {"file", "local", "sftp", "ssh"}
+_ARCHIVES = {"zip", "tar", "libarchive"}
+
+
+@modelstow.hookimpl
+def modelstow_backends() -> list[modelstow.Backend]:
+    return [modelstow.Backend(schemes=("*",), open=FsspecStore, priority=10 * BUILT_IN)]
+
+
+def _chain(url: str) -> tuple[str, str]:
+    """Split a chain after its first link that has a path, which is the model's."""
+    cut = url.find("::", url.find("://"))
+    return (url, "") if cut < 0 else (url[:cut], url[cut:])
+
+
+def _protocols(filesystem: Any) -> set[str]:
+    protocol = type(filesystem).protocol
+    return {protocol} if isinstance(protocol, str) else set(protocol)
+
+
+class FsspecStore:
+    """Uses only calls on single files: fsspec's `cat`, `rm` and `copy` take names as globs."""
+
+    def __init__(self, url: str, **options: Any) -> None:
+        import fsspec
+
+        if url.partition(":")[0] not in {*fsspec.available_protocols(), *fsspec.registry}:
+            raise modelstow.UnknownSchemeError
+        self._url, self._options = url, options
+        self._opened: tuple[int, Any, str] | None = None
+
+    def _open(self) -> tuple[Any, str]:
+        """The filesystem, and its path for this store's URL."""
+        if self._opened is None or self._opened[0] != os.getpid():
+            from fsspec.core import url_to_fs
+
+            # A kept instance would remember old listings, or an archive's old contents.
+            fresh = {"skip_instance_cache": True}
+            links = [link.partition("://")[0] for link in self._url.split("::")[1:]]
+            inner = {link: {**fresh, **self._options.get(link, {})} for link in links}
+            filesystem, path = url_to_fs(self._url, **{**fresh, **self._options, **inner})
+            self._opened = os.getpid(), filesystem, path
+        return self._opened[1:]
+
+    def _locate(self, url: str) -> tuple[Any, str]:
+        filesystem, home = self._open()
+        (head, tail), (own_head, own_tail) = _chain(url), _chain(self._url)
+        folder, home = own_head.rstrip("/"), home.rstrip("/")
+        if not head.startswith(f"{folder}/") and head != folder:
+            folder, home = folder.rpartition("/")[0], posixpath.dirname(home).rstrip("/")
+        if tail != own_tail or not f"{head}/".startswith(f"{folder}/"):
+            return FsspecStore(url, **self._options)._open()
+        rest = head[len(folder) :].strip("/")
+        filesystem.invalidate_cache()
+        return filesystem, f"{home}/{rest}".rstrip("/") if home else filesystem.root_marker + rest
+
+    @property
+    def stow_concurrency(self) -> int:
+        # Only asynchronous filesystems promise to bear threads; the others may share one connection.
+        return 16 if self._open()[0].async_impl else 1
+
+    def stow_split(self, url: str) -> tuple[str, str]:
+        head, tail = _chain(url)
+        cut = head.rfind("/") + 1
+        return head[:cut] + tail, head[cut:]
+
+    def stow_join(self, folder: str, path: str) -> str:
+        head, tail = _chain(folder)
+        return head + path + tail
+
+    def stow_identity(self, url: str) -> str:
+        head, tail = _chain(url)
+        options = hashlib.sha256(repr(sorted(self._options.items())).encode()).hexdigest()
+        return f"{options} {tail.replace('://', ':')} {head}"
+
+    def read(self, url: str) -> bytes:
+        filesystem, path = self._locate(url)
+        try:
+            return bytes(filesystem.cat_file(path))
+        except KeyError:  # From an archive.
+            raise FileNotFoundError(url) from None
+
+    def stow_download(self, url: str, start: int, stop: int | None) -> Download:
+        filesystem, path = self._locate(url)
+        try:
+            details = filesystem.info(path)
+            if details["type"] == "directory":
+                raise FileNotFoundError(url)
+            file = filesystem.open(path, "rb")
+        except KeyError:
+            raise FileNotFoundError(url) from None
+        if start:
+            file.seek(start)
+        size = None if details.get("islink") or details["type"] == "link" else details.get("size")
+        tag = details.get("etag") or details.get("ETag")
+        version = tag or details.get("mtime") or details.get("CRC")
+        return Download(
+            stream=file,
+            size=size,
+            start=start,
+            ranged=False,
+            version=version and str(version),
+            settled=bool(tag),
+        )
+
+    def write(self, url: str, data: bytes) -> None:
+        self.stow_upload(url, Upload.of(data))
+
+    def stow_upload(self, url: str, upload: Upload) -> None:
+        filesystem, path = self._locate(url)
+        protocols, folder = _protocols(filesystem), posixpath.dirname(path)
+        if protocols & _ARCHIVES:
+            raise modelstow.UsageError(
+                "an archive cannot be changed safely; save to a folder, then pack that"
+            )
+        replaceable = protocols & (_WRITES_WHOLE | _RENAMES_OVER)
+        if (upload.exclusive or not replaceable) and filesystem.exists(path):
+            why = (
+                ""
+                if upload.exclusive
+                else ", and this filesystem cannot replace it in one step; remove it first"
+            )
+            raise FileExistsError(f"it already exists{why}")
+        if protocols & _WRITES_WHOLE:
+            filesystem.pipe_file(path, b"".join(upload.chunks))  # A failed `open` would publish its part.
+            return
+        filesystem.makedirs(folder, exist_ok=True)
+        temporary = posixpath.join(folder, temporary_name())
+        try:
+            with filesystem.open(temporary, "wb") as file:
+                for chunk in upload.chunks:
+                    file.write(chunk.tobytes())
+                _flush_to_disk(file)
+            _rename(filesystem, temporary, path)
+        except BaseException:
+            with suppress(Exception):
+                filesystem.rm_file(temporary)
+            raise
+
+    def delete(self, url: str) -> None:
+        filesystem, path = self._locate(url)
+        filesystem.rm_file(path)
+
+    def list(self, url: str) -> Iterable[str]:
+        filesystem, path = self._locate(url)
+        return self._urls(url, path, filesystem.find(path))
+
+    def stow_list_folder(self, url: str) -> Iterable[str]:
+        filesystem, path = self._locate(url)
+        entries = filesystem.ls(path, detail=True)
+        return self._urls(url, path, [entry["name"] for entry in entries if entry["type"] != "directory"])
+
+    def _urls(self, folder: str, path: str, names: Iterable[str]) -> Iterable[str]:
+        prefix = f"{path.strip('/')}/".lstrip("/")
+        inside = (name for found in names if (name := found.lstrip("/")).startswith(prefix))
+        return [self.stow_join(folder, name.removeprefix(prefix)) for name in inside]
+
+
+def _flush_to_disk(file: Any) -> None:
+    file.flush()
+    with suppress(AttributeError, io.UnsupportedOperation):  # Only local files have a descriptor.
+        os.fsync(file.fileno())
+
+
+def _rename(filesystem: Any, source: str, target: str) -> None:
+    from fsspec import AbstractFileSystem
+
+    if type(filesystem).mv is AbstractFileSystem.mv:  # That one globs.
+        filesystem.cp_file(source, target)
+        filesystem.rm_file(source)
+    else:
+        filesystem.mv(source, target)

@@ -1,0 +1,11 @@
+"""`http://` and `https://`: loading from any web server, and TF.js's multipart save."""
+
+import modelstow
+
+from .. import BUILT_IN
+from .store import HttpStore
+
+
+@modelstow.hookimpl
+def modelstow_backends() -> list[modelstow.Backend]:
+    return [modelstow.Backend(schemes=("http", "https"), open=HttpStore, priority=BUILT_IN)]

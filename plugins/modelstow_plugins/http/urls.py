@@ -1,0 +1,43 @@
+"""How a shard's URL follows from its model's."""
+
+import re
+from urllib.parse import quote, urlsplit
+
+_PARTS = re.compile(r"([^/]*//[^/?#]*)([^?#]*)(\?[^#]*)?", re.DOTALL)
+# Firebase Storage and others write an object's folders as `dir%2Fname`.
+_LAST_SEPARATOR = re.compile(r"(.*(?:/|%2[fF]))(.*)", re.DOTALL)
+_HUB_QUERY = "tfjs-format=file"
+
+
+def parts_of(url: str) -> tuple[str, str, str]:
+    """The origin, the path, and the query with its `?`."""
+    found = _PARTS.match(url.strip())
+    if not found or not urlsplit(url).hostname:
+        raise OSError("it is not a valid URL")
+    return found[1], found[2] or "/", found[3] or ""
+
+
+def normalize(url: str, *, from_tfhub: bool = False) -> str:
+    origin, path, query = parts_of(url)
+    host = (urlsplit(url).hostname or "").removeprefix("www.")
+    if from_tfhub or host == "tfhub.dev" or (host == "kaggle.com" and path.startswith("/models/")):
+        if not path.endswith((".json", ".pb")):
+            path = f"{path.removesuffix('/')}/model.json"
+        if "tfjs-format=" not in query:
+            query = f"{query}&{_HUB_QUERY}" if query else f"?{_HUB_QUERY}"
+    return origin + path + query
+
+
+def split(url: str) -> tuple[str, str]:
+    origin, path, query = parts_of(url)
+    folder, name = _LAST_SEPARATOR.findall(path)[0]
+    return origin + folder + query, name
+
+
+def join(folder: str, path: str, default_query: str) -> str:
+    origin, prefix, query = parts_of(folder)
+    # TF.js adds the path as it is, so its escapes stay; the rest is what a browser would escape.
+    escaped = quote(path, safe="/%!$&'()*+,;=:@", errors="surrogatepass")
+    if not prefix.endswith("/"):
+        escaped = escaped.replace("/", "%2F")
+    return origin + prefix + escaped + (query or default_query)
