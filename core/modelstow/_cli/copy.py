@@ -1,0 +1,91 @@
+"""`modelstow copy` and `move`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+import modelstow
+
+from .._text import redact
+from .options import F, json_option, progress_option, size, storage_options
+from .output import counted, echo, echo_json, echo_table, human_size
+
+
+def _transfer_options(command: F) -> F:
+    for decorate in (
+        json_option,
+        progress_option,
+        storage_options("target_options", "--target-option", help="A storage option for the target alone."),
+        storage_options("source_options", "--source-option", help="A storage option for the source alone."),
+        storage_options(),
+        click.option("--keep-previous", is_flag=True, help="Keep the replaced model's shards."),
+        click.option(
+            "--shard-names",
+            type=click.Choice(["tagged", "plain"]),
+            default="tagged",
+            help="Plain names are reproducible, but overwrite nothing.",
+        ),
+        click.option("--shard-size", type=size, metavar="SIZE", help="Cut new shards, such as 4MiB."),
+        click.argument("target"),
+        click.argument("source"),
+    ):
+        command = decorate(command)
+    return command
+
+
+def _each_side(options: dict[str, Any]) -> dict[str, Any]:
+    shared = options.pop("storage_options")
+    return options | {side: shared | options[side] for side in ("source_options", "target_options")}
+
+
+def _parse_quantize(context: click.Context, parameter: click.Parameter, rules: tuple[str, ...]) -> Any:
+    globs: dict[str, list[str]] = {}
+    for dtype, _, glob in (rule.partition("=") for rule in rules if "=" in rule):
+        globs.setdefault(dtype, []).append(glob)
+    return globs | {rule: True for rule in rules if "=" not in rule} or None
+
+
+def _report(verb: str, result: modelstow.SaveResult, as_json: bool) -> None:
+    if as_json:
+        echo_json(result)
+        return
+    if result.quantized:
+        rows = (
+            (
+                w.name,
+                w.dtype,
+                human_size(w.bytes_before),
+                human_size(w.bytes_after),
+                f"{w.max_error:.2g}",
+                f"{w.max_error / (w.max_abs or 1):.3%}",
+            )
+            for w in result.quantized
+        )
+        echo_table(("NAME", "DTYPE", "BEFORE", "AFTER", "MAX ERROR", "OF MAX"), rows)
+    shards = f" in {counted(len(result.shards), 'shard')}" if result.shards else ""
+    saved = sum(weight.bytes_before - weight.bytes_after for weight in result.quantized)
+    before = f" (was {human_size(result.weight_bytes + saved)})" if saved else ""
+    echo(f"{verb} {human_size(result.weight_bytes)}{before}{shards} to {redact(result.url or '')}")
+
+
+@click.command()
+@click.option(
+    "--quantize",
+    multiple=True,
+    metavar="DTYPE[=GLOB]",
+    callback=_parse_quantize,
+    help="Store float weights, or those that match, as uint8, uint16, float16 or float32. Repeatable.",
+)
+@_transfer_options
+def copy(as_json: bool, **options: Any) -> None:
+    """Copy a model, all or nothing."""
+    _report("Copied", modelstow.copy(**_each_side(options)), as_json)
+
+
+@click.command()
+@_transfer_options
+def move(as_json: bool, **options: Any) -> None:
+    """Copy a model, verify the copy, remove the source."""
+    _report("Moved", modelstow.move(**_each_side(options)), as_json)
