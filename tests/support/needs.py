@@ -1,0 +1,34 @@
+"""Parts that a test needs. A missing one skips the test, except in CI, where it fails."""
+
+import importlib
+import importlib.util
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+
+
+def require(condition, what):
+    if not condition:
+        stop = pytest.fail if os.environ.get("MODELSTOW_TEST_STRICT") else pytest.skip
+        stop(f"needs {what}")
+    return condition
+
+
+def require_module(name):
+    require(importlib.util.find_spec(name.partition(".")[0]), f"the Python package {name}")
+    return importlib.import_module(name)
+
+
+def require_program(name):
+    return require(shutil.which(name) or shutil.which(name, path="/usr/sbin"), f"the program {name}")
+
+
+def downloads():
+    """A folder outside the repository, for other people's packages and models."""
+    folder = Path(os.environ.get("MODELSTOW_TEST_DOWNLOADS") or Path.home() / ".cache" / "modelstow-tests")
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
