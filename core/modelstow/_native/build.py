@@ -7,7 +7,7 @@ from pathlib import Path
 from cffi import FFI
 
 FOLDER = Path(__file__).parent
-HEADERS = ["native.h"]
+HEADERS = ["native.h", "tf_types.h", "tf_api.h", "tensors.h"]
 SOURCES = sorted(FOLDER.glob("*.c"))
 # A fused multiply-add rounds once where TF.js rounds twice, and would change dequantized bits.
 FLAGS = ["/O2", "/fp:precise"] if os.name == "nt" else ["-O3", "-ffp-contract=off", "-fno-trapping-math"]

@@ -1,0 +1,93 @@
+"""The nodes of a graph or of one function, and the references between them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+from typing import Any, TypeAlias
+
+from ..._errors import CorruptModelError
+from ..._text import quoted
+from .schema import Message
+
+Definitions: TypeAlias = Callable[[str], Message]
+"""Gives the OpDef of an op or of a function, or None."""
+
+_NAME = re.compile(r"[A-Za-z0-9.][A-Za-z0-9_.\-/>]*")
+
+
+def node_of(reference: str) -> str:
+    """The node in `node`, `node:1`, `node:output:1` or `^node`."""
+    return reference.removeprefix("^").partition(":")[0]
+
+
+def data_inputs(node: Message) -> list[str]:
+    return [reference for reference in node.input if not reference.startswith("^")]
+
+
+def control_inputs(node: Message) -> list[str]:
+    return [reference for reference in node.input if reference.startswith("^")]
+
+
+def attribute(node: Message, name: str, field: str, default: Any = None) -> Any:
+    """Reads without adding the attribute, as indexing would."""
+    return getattr(node.attr[name], field) if name in node.attr else default
+
+
+def fault(node: Message, problem: str) -> CorruptModelError:
+    return CorruptModelError(f"node {quoted(node.name)} {problem}")
+
+
+class Body:
+    def __init__(self, nodes: Any, function: Message | None = None) -> None:
+        self.function = function
+        self.arguments = {arg.name: arg for arg in function.signature.input_arg} if function else {}
+        self.nodes: dict[str, Message] = {}
+        self._container = nodes
+        self._suffixes: dict[str, int] = {}
+        for node in nodes:
+            if not _NAME.fullmatch(node.name):
+                raise fault(node, "has a name that TensorFlow does not allow")
+            if node.name in self:
+                raise fault(node, "is defined twice")
+            self.nodes[node.name] = node
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.nodes or name in self.arguments
+
+    def __iter__(self) -> Iterator[Message]:
+        """Nodes that are added meanwhile are left out."""
+        return iter(list(self.nodes.values()))
+
+    def add(self, name: str, op: str, *inputs: str) -> Message:
+        """Add a node, under a longer name if this one is taken."""
+        unique = name
+        while unique in self:
+            self._suffixes[name] = self._suffixes.get(name, 0) + 1
+            unique = f"{name}_{self._suffixes[name]}"
+        self.nodes[unique] = node = self._container.add(name=unique, op=op, input=inputs)
+        return node
+
+    def rename_inputs(self, rename: Callable[[str], str]) -> None:
+        """Apply `rename` to every reference, a function's results too."""
+        for node in self:
+            old = list(node.input)
+            if (new := list(map(rename, old))) != old:
+                node.input[:] = new
+        if self.function:
+            for key, reference in list(self.function.ret.items()):
+                self.function.ret[key] = rename(reference)
+            for key, name in list(self.function.control_ret.items()):
+                self.function.control_ret[key] = rename(f"^{name}")[1:]
+
+
+def bodies_of(graph: Message) -> list[Body]:
+    """The graph's own body, and then its functions'."""
+    return [Body(graph.node), *(Body(function.node_def, function) for function in graph.library.function)]
+
+
+def become(node: Message, op: str, *inputs: str) -> None:
+    """Turn a node into another op. It keeps its name and its control inputs."""
+    node.input[:] = [*inputs, *control_inputs(node)]
+    node.op = op
+    node.ClearField("attr")

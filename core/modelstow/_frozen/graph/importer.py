@@ -1,0 +1,102 @@
+"""From a model's artifacts to a program for TensorFlow, step by step."""
+
+from collections.abc import Callable, Collection, Sequence
+from functools import cache
+
+from ..._errors import CorruptModelError, UsageError
+from ..._format.artifacts import ModelArtifacts
+from ..._format.limits import TOPOLOGY_BYTES
+from . import placement
+from .attributes import clean_attributes
+from .body import Body, Definitions, bodies_of
+from .completion import check_output_counts, complete_attributes
+from .constants import Constant, match_constants
+from .functions import drop_unused_functions
+from .initializer import INITIALIZE, join_initializer
+from .parsing import parse_graph
+from .program import Assignment, Program
+from .references import qualify_references, repair_references
+from .rewriting import rewrite_ops
+from .schema import Message, OpDef
+from .screening import screen_ops
+from .signature import read_signature
+
+
+def import_model(
+    model: ModelArtifacts,
+    op_definition: Callable[[str], bytes | None],
+    allow_ops: Collection[str] = (),
+    *,
+    standalone: bool = False,
+) -> Program:
+    """Check and convert a graph model.
+
+    Args:
+        model: It is left unchanged.
+        op_definition: Gives the library's serialized OpDef for an op, or None.
+        allow_ops: Ops to accept beyond the allow-list.
+        standalone: Make a GraphDef that needs no assignments and no initializer.
+    """
+    graphs = [parse_graph(model.model_topology)]
+    if not graphs[0].node:
+        raise CorruptModelError("the graph has no nodes")
+    if model.model_initializer:
+        graphs.append(parse_graph(model.model_initializer))
+
+    @cache
+    def library(op: str) -> Message:
+        serialized = op_definition(op)
+        return serialized and OpDef.FromString(serialized)
+
+    for graph in graphs:
+        drop_unused_functions(graph)
+    screen_ops(graphs, library, allow_ops)
+
+    parts: list[tuple[Body, Definitions]] = []
+    for graph in graphs:
+        definitions = _with_functions(library, graph)
+        parts += [(body, definitions) for body in bodies_of(graph)]
+    bodies = [body for body, _ in parts]
+    for body in bodies:
+        repair_references(body)
+        clean_attributes(body)
+
+    main = bodies[0]
+    signature = read_signature(model, main)
+    sources = {node.name: list(node.input) for node in main}
+    placeholders = {node.name for node in main if node.op in ("Placeholder", "PlaceholderV2")}
+    defaults = frozenset(node.name for node in main if node.op == "PlaceholderWithDefault")
+    initializer = INITIALIZE if INITIALIZE in main and main.nodes[INITIALIZE].op == "NoOp" else None
+
+    constants = match_constants(bodies, model.weights, binary=not isinstance(model.model_topology, dict))
+    assignments = _place(constants, bodies, standalone)
+    for body, definitions in parts:
+        rewrite_ops(body)
+        qualify_references(body, definitions)
+        complete_attributes(body, definitions)
+        check_output_counts(body, definitions)
+    if model.model_initializer:
+        initializer = join_initializer(graphs[0], main, graphs[1], signature.resources, standalone=standalone)
+    return Program(
+        graphs[0].SerializeToString(deterministic=True),
+        signature,
+        sources,
+        frozenset(placeholders - signature.resources.keys()),
+        defaults,
+        assignments,
+        initializer,
+    )
+
+
+def _with_functions(library: Definitions, graph: Message) -> Definitions:
+    functions = {function.signature.name: function.signature for function in graph.library.function}
+    return lambda op: functions[op] if op in functions else library(op)
+
+
+def _place(constants: Sequence[Constant], bodies: Sequence[Body], standalone: bool) -> list[Assignment]:
+    small, large = (list(constants), []) if standalone else placement.split(constants, bodies)
+    if (size := sum(constant.value.nbytes for constant in small)) > TOPOLOGY_BYTES:
+        raise UsageError(f"the weights take {size:,} bytes, and a GraphDef holds less than 2 GiB")
+    for constant in small:
+        placement.inline(constant)
+    return [placement.to_variable(constant, number, bodies[0]) for number, constant in enumerate(large)]

@@ -1,0 +1,43 @@
+"""What an import gives. Unlike the importer, this module needs no protobuf."""
+
+from dataclasses import dataclass
+
+from ..._format.coercion import Tensor
+
+
+@dataclass(frozen=True)
+class Signature:
+    inputs: dict[str, str]
+    """Tensor names by key, in the model's own order."""
+    outputs: dict[str, str]
+    former_outputs: dict[str, str]
+    """The signature's own keys, where `structuredOutputKeys` replaced them."""
+    resources: dict[str, str]
+    """For each node that takes a resource, the initializer's tensor that gives it."""
+    guessed_outputs: bool
+    """Whether the outputs are just the nodes that nothing consumes."""
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """Running the node `target`, with `value` fed to `placeholder`, fills one variable."""
+
+    placeholder: str
+    target: str
+    value: Tensor
+
+
+@dataclass(frozen=True)
+class Program:
+    graph_def: bytes
+    signature: Signature
+    sources: dict[str, list[str]]
+    """The inputs of each of the model's own nodes."""
+    placeholders: frozenset[str]
+    """The nodes that have no value unless they are fed."""
+    defaults: frozenset[str]
+    """The placeholders that have one."""
+    assignments: list[Assignment]
+    """To be run first."""
+    initializer: str | None
+    """A node to be run once, after those."""

@@ -1,0 +1,147 @@
+"""A program in a live session, addressed by the names that callers use."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from itertools import islice
+from typing import Any
+
+from .._errors import CorruptModelError, OptionError, UsageError
+from .._format.coercion import Tensor
+from .._format.strings import StringTensor
+from .._text import listing, quoted
+from . import dtypes
+from .binding.graph import Graph, Port
+from .binding.session import Session, Step
+from .conversion import convert
+from .graph.program import Program
+
+_TENSOR_NAME = re.compile(r"([^:]+)(?::([0-9]{1,9}))?")
+_MOST_COMPARED = 5000
+
+
+@dataclass(frozen=True)
+class TensorInfo:
+    """One input or output of a `FrozenModel`.
+
+    Attributes:
+        key: Its name in the signature, or else its node's name.
+        name: Its name in the graph, as `node:index`.
+        dtype: A numpy dtype's name, or `"string"`.
+        shape: None stands for any size, or for any shape at all.
+        optional: Whether it is an input that has a default.
+    """
+
+    key: str
+    name: str
+    dtype: str
+    shape: tuple[int | None, ...] | None
+    optional: bool = False
+
+
+@dataclass(frozen=True)
+class _Plan:
+    step: Step
+    feeds: list[Port]
+    picks: list[int] | None
+    """Each output's place among the fetched values and then the fed ones. None: just those fetched."""
+
+
+class Runner:
+    def __init__(self, program: Program) -> None:
+        self._graph = graph = Graph(program.graph_def)
+        self._sources, self._placeholders = program.sources, program.placeholders
+        signature = program.signature
+        self._input_names = signature.inputs
+        self._output_names = signature.former_outputs | signature.outputs
+        self.inputs = self._describe(signature.inputs, program.defaults)
+        outputs = signature.outputs
+        if signature.guessed_outputs:
+            outputs = {key: name for key, name in outputs.items() if _is_value(self._port(name))}
+        self.outputs = self._describe(outputs)
+        self.input_keys = tuple(info.key for info in self.inputs)
+        self.required_keys = tuple(info.key for info in self.inputs if not info.optional)
+        self.output_keys = tuple(info.key for info in self.outputs)
+        self._plans: dict[tuple[tuple[str, ...], tuple[str, ...]], _Plan] = {}
+
+        self._session = Session(graph)
+        if assignments := program.assignments:
+            feeds = [port for one in assignments if (port := graph.port(one.placeholder, 0))]
+            step = Step(graph, feeds, [], [one.target for one in assignments])
+            self._session.lend(step, [one.value for one in assignments])
+        if program.initializer:
+            self._session.run(Step(graph, [], [], [program.initializer]), [])
+
+    def run(self, keys: tuple[str, ...], values: Sequence[Any], outputs: tuple[str, ...]) -> list[Tensor]:
+        if (plan := self._plans.get((keys, outputs))) is None:
+            plan = self._plans[keys, outputs] = self._plan(keys, outputs)
+        fed = list(map(convert, values, plan.feeds, keys))
+        if plan.picks is None:
+            return self._session.run(plan.step, fed)
+        found = (self._session.run(plan.step, fed) if plan.step.dtypes else []) + fed
+        return [one if isinstance(one := found[at], StringTensor) else one.copy() for at in plan.picks]
+
+    def _plan(self, keys: Sequence[str], outputs: Sequence[str]) -> _Plan:
+        feeds = [self._resolve(key, self._input_names, "input") for key in keys]
+        if len(set(feeds)) < len(feeds):
+            twice = [key for key, port in zip(keys, feeds, strict=True) if feeds.count(port) > 1]
+            raise UsageError(f"the inputs {listing(twice)} are the same tensor")
+        wanted = [self._resolve(name, self._output_names, "output") for name in outputs]
+        # TensorFlow refuses to fetch what is fed.
+        fetches = [port for port in dict.fromkeys(wanted) if port not in feeds]
+        self._check_fed(feeds, fetches)
+        places = {port: at for at, port in enumerate(fetches + feeds)}
+        picks = None if wanted and fetches == wanted else [places[port] for port in wanted]
+        return _Plan(Step(self._graph, feeds, fetches), feeds, picks)
+
+    def _check_fed(self, feeds: Sequence[Port], fetches: Sequence[Port]) -> None:
+        fed = {f"{port.node}:{port.index}" for port in feeds}
+        needed = {port.node for port in fetches}
+        stack = list(needed)
+        while stack:
+            for reference in self._sources[stack.pop()]:
+                node, _, index = reference.removeprefix("^").partition(":")
+                if node not in needed and f"{node}:{int(index or 0)}" not in fed:
+                    needed.add(node)
+                    stack.append(node)
+        if missing := sorted(needed & self._placeholders):
+            keys = {info.name: info.key for info in self.inputs}
+            raise UsageError(f"missing inputs: {listing(keys.get(f'{node}:0', node) for node in missing)}")
+
+    def _port(self, name: str) -> Port | None:
+        match = _TENSOR_NAME.fullmatch(name)
+        return self._graph.port(match[1], int(match[2] or 0)) if match and match[1] in self._sources else None
+
+    def _resolve(self, name: str, keys: Mapping[str, str], side: str) -> Port:
+        if not isinstance(name, str):
+            raise OptionError(f"an {side}'s name must be a str, not {quoted(name)}")
+        if (port := self._port(keys.get(name, name))) is None:
+            known = self.input_keys if side == "input" else self.output_keys
+            close = get_close_matches(name[:200], [*known, *islice(self._sources, _MOST_COMPARED)], 1)
+            raise UsageError(
+                f"the model has no {side} or tensor {quoted(name)}; its {side}s are {listing(known)}"
+                + (f"; did you mean {quoted(close[0])}?" if close else "")
+            )
+        if not _is_value(port):
+            raise UsageError(
+                f"{quoted(name)} is of type {dtypes.name_of(port.dtype)}, which numpy cannot hold"
+            )
+        return port
+
+    def _describe(
+        self, names: Mapping[str, str], optional: frozenset[str] = frozenset()
+    ) -> tuple[TensorInfo, ...]:
+        infos = []
+        for key, name in names.items():
+            if (port := self._port(name)) is None:
+                raise CorruptModelError(f"the signature names {quoted(name)}, which is not a tensor")
+            dtype = dtypes.name_of(port.dtype)
+            infos.append(
+                TensorInfo(key, f"{port.node}:{port.index}", dtype, port.shape, port.node in optional)
+            )
+        return tuple(infos)
+
+
+def _is_value(port: Port | None) -> bool:
+    return port is not None and (port.dtype == dtypes.STRING or port.dtype in dtypes.NUMPY)
