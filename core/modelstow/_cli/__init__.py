@@ -12,9 +12,11 @@ from .. import _errors as errors
 from .._text import printable, redact
 from .cache import cache
 from .copy import copy, move
+from .export import export
 from .inspect import inspect, list_models, verify
 from .plugins import plugins
 from .remove import prune, remove
+from .run import run
 
 _EXIT_CODES = {
     errors.CorruptModelError: 5,
@@ -65,5 +67,5 @@ def main() -> None:
     """
 
 
-for _command in (cache, copy, inspect, list_models, move, plugins, prune, remove, verify):
+for _command in (cache, copy, export, inspect, list_models, move, plugins, prune, remove, run, verify):
     main.add_command(_command)
