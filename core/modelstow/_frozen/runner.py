@@ -30,7 +30,7 @@ class TensorInfo:
         name: Its name in the graph, as `node:index`.
         dtype: A numpy dtype's name, or `"string"`.
         shape: None stands for any size, or for any shape at all.
-        optional: Whether it is an input that has a default.
+        optional: Whether it is an input that has a default, or that no default output needs.
     """
 
     key: str
@@ -55,11 +55,12 @@ class Runner:
         signature = program.signature
         self._input_names = signature.inputs
         self._output_names = signature.former_outputs | signature.outputs
-        self.inputs = self._describe(signature.inputs, program.defaults)
         outputs = signature.outputs
         if signature.guessed_outputs:
             outputs = {key: name for key, name in outputs.items() if _is_value(self._port(name))}
         self.outputs = self._describe(outputs)
+        needed = self._upstream({info.name.partition(":")[0] for info in self.outputs})
+        self.inputs = self._describe(signature.inputs, program.defaults | (program.placeholders - needed))
         self.input_keys = tuple(info.key for info in self.inputs)
         self.required_keys = tuple(info.key for info in self.inputs if not info.optional)
         self.output_keys = tuple(info.key for info in self.outputs)
@@ -96,18 +97,22 @@ class Runner:
         return _Plan(Step(self._graph, feeds, fetches), feeds, picks)
 
     def _check_fed(self, feeds: Sequence[Port], fetches: Sequence[Port]) -> None:
-        fed = {f"{port.node}:{port.index}" for port in feeds}
-        needed = {port.node for port in fetches}
-        stack = list(needed)
-        while stack:
-            for reference in self._sources[stack.pop()]:
-                node, _, index = reference.removeprefix("^").partition(":")
-                if node not in needed and f"{node}:{int(index or 0)}" not in fed:
-                    needed.add(node)
-                    stack.append(node)
+        needed = self._upstream({port.node for port in fetches}, feeds)
         if missing := sorted(needed & self._placeholders):
             keys = {info.name: info.key for info in self.inputs}
             raise UsageError(f"missing inputs: {listing(keys.get(f'{node}:0', node) for node in missing)}")
+
+    def _upstream(self, nodes: set[str], feeds: Sequence[Port] = ()) -> set[str]:
+        """Add the nodes that these need."""
+        fed = {(port.node, port.index) for port in feeds}
+        stack = list(nodes)
+        while stack:
+            for reference in self._sources[stack.pop()]:
+                node, _, index = reference.removeprefix("^").partition(":")
+                if node not in nodes and (node, int(index or 0)) not in fed:
+                    nodes.add(node)
+                    stack.append(node)
+        return nodes
 
     def _port(self, name: str) -> Port | None:
         match = _TENSOR_NAME.fullmatch(name)

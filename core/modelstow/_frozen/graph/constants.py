@@ -47,9 +47,10 @@ class Constant:
     """Of the node's type and shape."""
 
 
-def match_constants(bodies: Sequence[Body], weights: Mapping[str, Tensor], *, binary: bool) -> list[Constant]:
+def match_constants(bodies: Sequence[Body], weights: Mapping[str, Tensor]) -> list[Constant]:
     """Check every Const, and return those whose values the graph does not list itself."""
-    constants, blank = [], []
+    constants = []
+    blank: dict[str, int] = {}
     implied = 0
     for body, node in [(one, node) for one in bodies for node in one if node.op == "Const"]:
         weight = weights.get(node.name)
@@ -74,13 +75,20 @@ def match_constants(bodies: Sequence[Body], weights: Mapping[str, Tensor], *, bi
             repeated = len(listed[-1]) if listed and tensor.dtype == dtypes.STRING else 0
             implied += (count - given) * (size + repeated)
             if count and not given:
-                blank.append(node.name)
-    # A plain GraphDef may leave zeros out, but unlike a legacy model's it keeps its other tensors.
-    if blank and (weights or not binary or not constants):
-        hint = "its weights manifest may be missing" if binary and not weights else "it may be partly loaded"
+                blank[node.name] = count
+    if blank and (weights or not _omits_zeros(bodies[0], max(blank.values()))):
+        hint = "it may be partly loaded" if weights else "its weights manifest may be missing"
         raise CorruptModelError(f"the model has no weights for the constants {listing(blank)}; {hint}")
     limits.check(implied, limits.IMPLIED_BYTES, "bytes in constants that repeat a value")
     return constants
+
+
+def _omits_zeros(main: Body, largest_blank: int) -> bool:
+    """A plain GraphDef may leave zeros out. A converter erases every value, or in 2018 all but scalars."""
+    tensors = [node.attr["value"].tensor for node in main if node.op == "Const"]
+    if any(tensor.tensor_content for tensor in tensors):
+        return True
+    return largest_blank == 1 and any(getattr(tensor, _STORAGE[tensor.dtype][1]) for tensor in tensors)
 
 
 def shape_of(tensor: Message) -> tuple[int, ...]:

@@ -68,7 +68,7 @@ def import_model(
     defaults = frozenset(node.name for node in main if node.op == "PlaceholderWithDefault")
     initializer = INITIALIZE if INITIALIZE in main and main.nodes[INITIALIZE].op == "NoOp" else None
 
-    constants = match_constants(bodies, model.weights, binary=not isinstance(model.model_topology, dict))
+    constants = match_constants(bodies, model.weights)
     assignments = _place(constants, bodies, standalone)
     for body, definitions in parts:
         rewrite_ops(body)

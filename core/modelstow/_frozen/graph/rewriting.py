@@ -6,7 +6,10 @@ TensorFlow fuses again what its kernels can run. New nodes get their types from 
 from collections.abc import Callable, Collection
 from functools import partial
 
-from ..._text import listing
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..._text import listing, quoted
 from .. import dtypes
 from ..errors import UnsupportedModelError
 from .body import Body, attribute, become, control_inputs, data_inputs, fault
@@ -15,6 +18,7 @@ from .schema import Message, NodeDef
 _CONVOLUTION = ("T", "strides", "padding", "explicit_paddings", "data_format", "dilations")
 _PRODUCT = ("T", "transpose_a", "transpose_b")
 _SPATIAL = ("Conv2D", "DepthwiseConv2dNative", "MaxPool", "AvgPool")
+_MOST_DILATED = 256
 _ACTIVATIONS = ("Relu", "Relu6", "Elu", "Sigmoid", "Tanh")
 _EXTRA_INPUTS = {"BiasAdd": 1, "Prelu": 1, "NoOp": 0, "LeakyRelu": 0, **dict.fromkeys(_ACTIVATIONS, 0)}
 
@@ -42,14 +46,14 @@ class _Expansion:
                 node.attr[name].CopyFrom(self.old.attr[name])
         return node
 
-    def integers(self, value: int | list[int], anchor: str) -> str:
+    def integers(self, value: ArrayLike, anchor: str) -> str:
         """Depending on `anchor` puts the constant in the same TensorFlow 1 loop."""
         node = self.step("Const", f"^{anchor.partition(':')[0]}")
         tensor = node.attr["value"].tensor
         node.attr["dtype"].type = tensor.dtype = dtypes.INT32
-        tensor.int_val.extend(value if isinstance(value, list) else [value])
-        if isinstance(value, list):
-            tensor.tensor_shape.dim.add(size=len(value))
+        tensor.int_val.extend(np.ravel(value).tolist())
+        for size in np.shape(value):
+            tensor.tensor_shape.dim.add(size=size)
         return str(node.name)
 
 
@@ -118,6 +122,22 @@ def _channels_last(new: _Expansion) -> None:
     new.step("Transpose", node.name, new.integers([0, 3, 1, 2], x), last=True)
 
 
+def _undilate(new: _Expansion) -> None:
+    """TensorFlow's depthwise kernel refuses `dilations`, so spread the filter out with zeros."""
+    x, weights = new.inputs(2)
+    rates = list(new.old.attr["dilations"].list.i)
+    if len(rates) != 4 or not 1 <= min(rates) <= max(rates) <= _MOST_DILATED:
+        raise fault(new.old, f"has the invalid dilations {quoted(rates)}")
+    rows, columns = rates[1:3]
+    stack = new.step("ExpandDims", weights, new.integers(0, x))
+    padded = new.step("Pad", stack.name, new.integers([[0, rows * columns - 1], *[[0, 0]] * 4], x))
+    crops = new.integers([[0, rows - 1], [0, columns - 1]], x)
+    spread = new.step("BatchToSpaceND", padded.name, new.integers([rows, columns], x), crops)
+    kernel = new.step("Squeeze", spread.name)
+    kernel.attr["squeeze_dims"].list.i.append(0)
+    new.step(new.old.op, x, kernel.name, last=True, keep=set(new.old.attr) - {"dilations"})
+
+
 def _silence(new: _Expansion) -> None:
     new.step("Identity", *data_inputs(new.old)[:1], last=True, keep=("T",))
 
@@ -143,3 +163,7 @@ def rewrite_ops(body: Body) -> None:
     for node in body:
         if node.op in _SPATIAL and attribute(node, "data_format", "s") == b"NCHW":
             _channels_last(_Expansion(body, node))
+    for node in body:
+        rates = attribute(node, "dilations", "list") if node.op == "DepthwiseConv2dNative" else None
+        if rates and set(rates.i) - {1}:
+            _undilate(_Expansion(body, node))

@@ -73,7 +73,10 @@ def _placeholders(body: Body, resources: Mapping[str, str]) -> dict[str, str]:
 
 def _unconsumed(body: Body) -> dict[str, str]:
     consumed = {node_of(reference) for node in body for reference in node.input}
-    return {name: name for name in body.nodes if name not in consumed}
+    ends = [node for node in body if node.name not in consumed]
+    # Freezing a loop leaves placeholders behind that nothing uses.
+    computed = [node for node in ends if node.op != "Placeholder"]
+    return {node.name: node.name for node in computed or ends}
 
 
 def _structured(outputs: dict[str, str], keys: Any) -> dict[str, str]:
