@@ -19,6 +19,8 @@ from .graph.program import Program
 
 _TENSOR_NAME = re.compile(r"([^:]+)(?::([0-9]{1,9}))?")
 _MOST_COMPARED = 5000
+# So few have little to run side by side, and waking another thread can cost more than they do.
+_FEW_NODES = 64
 
 
 @dataclass(frozen=True)
@@ -91,13 +93,14 @@ class Runner:
         wanted = [self._resolve(name, self._output_names, "output") for name in outputs]
         # TensorFlow refuses to fetch what is fed.
         fetches = [port for port in dict.fromkeys(wanted) if port not in feeds]
-        self._check_fed(feeds, fetches)
+        needed = self._upstream({port.node for port in fetches}, feeds)
+        self._check_fed(needed)
         places = {port: at for at, port in enumerate(fetches + feeds)}
         picks = None if wanted and fetches == wanted else [places[port] for port in wanted]
-        return _Plan(Step(self._graph, feeds, fetches), feeds, picks)
+        step = Step(self._graph, feeds, fetches, in_caller=len(needed) <= _FEW_NODES)
+        return _Plan(step, feeds, picks)
 
-    def _check_fed(self, feeds: Sequence[Port], fetches: Sequence[Port]) -> None:
-        needed = self._upstream({port.node for port in fetches}, feeds)
+    def _check_fed(self, needed: set[str]) -> None:
         if missing := sorted(needed & self._placeholders):
             keys = {info.name: info.key for info in self.inputs}
             raise UsageError(f"missing inputs: {listing(keys.get(f'{node}:0', node) for node in missing)}")

@@ -66,6 +66,27 @@ ODD_VALUES = [
 ]
 
 
+def nested():
+    """Ops with counts and lists, in a function, where TensorFlow checks less than in a graph."""
+    node, real = graphs.node, "DT_FLOAT"
+    body = [
+        graphs.const("axis", "DT_INT32", intVal=[3]),
+        graphs.const("w", sizes=[1, 1, 4, 2], floatVal=[1]),
+        node("parts", "Split", "axis:output:0", "a", num_split=2, T=real),
+        node("whole", "ConcatV2", "parts:output:1", "parts:output:0", "axis:output:0", N=2, T=real),
+        node("conv", "Conv2D", "whole:output:0", "w:output:0", strides=[1, 1, 1, 1], padding="SAME"),
+        node("pool", "MaxPool", "conv:output:0", strides=[1, 2, 2, 1], ksize=[1, 2, 2, 1], padding="VALID"),
+        node("rows", "Unpack", "pool:output:0", num=3, axis=1),
+    ]
+    nodes = [
+        graphs.placeholder("x"),
+        node("call", "PartitionedCall", "x", f=graphs.call("f"), Tin=[real], Tout=[real]),
+        node("enter", "Enter", "call", frame_name="loop", parallel_iterations=10, is_constant=False),
+        node("y", "Exit", "enter"),
+    ]
+    return graphs.artifacts(nodes, None, [graphs.function("f", {"a": real}, body, [(real, "rows:output:2")])])
+
+
 def samples():
     image = graphs.noise(1, 6, 6, 4)
     return [
@@ -79,6 +100,7 @@ def samples():
             image[:, :4],
         ),
         (graphs.fused("_FusedMatMul", ["BiasAdd", "LeakyRelu"], leakyrelu_alpha=0.1), graphs.noise(3, 4)),
+        (nested(), image),
         (graphs.branching(), [True, graphs.noise(1, 2)]),
         (graphs.branching(130), [True, graphs.noise(1, 130)]),
         (graphs.lookup(1), ["cat"]),
@@ -97,7 +119,8 @@ def places(value):
 def mutate_json(model, chance):
     fields = json.loads(json.dumps({name: getattr(model, name) for name in FIELDS if getattr(model, name)}))
     for _ in range(chance.randint(1, 3)):
-        every = list(places(fields)) or [(fields, FIELDS[0])]
+        if not (every := list(places(fields))):
+            break
         (parent, key), (donor, donor_key) = chance.choice(every), chance.choice(every)
         kin = [other[at] for other, at in every if at == key and at in other] or [None]
         choices = [
@@ -106,6 +129,8 @@ def mutate_json(model, chance):
             chance.choice(kin),
             chance.choice(kin),
         ]
+        if isinstance(parent[key], int):
+            choices += chance.choices([-(2**31), -2, -1, 0, 1, 2, 5, 2**31 - 1, 2**62], k=8)
         parent[key] = copy.deepcopy(chance.choice(choices))
         if chance.random() < 0.2:
             del donor[donor_key]

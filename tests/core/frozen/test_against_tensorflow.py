@@ -6,7 +6,7 @@ import pytest
 import modelstow
 from modelstow import FrozenModel, ModelArtifacts
 from modelstow._frozen import dtypes
-from modelstow._frozen.binding.config import CONFIG
+from modelstow._frozen.binding.config import CONFIG, IN_CALLER
 from modelstow._frozen.preparation import to_graph_def
 from tests.core.frozen.graphs import LANGID, branching, fused, lookup, noise
 from tests.support.needs import require_module
@@ -42,6 +42,7 @@ def test_our_schema_is_a_part_of_tensorflows(tf):
     assert all(tf.as_dtype(code).name == dtypes.name_of(code) for code in range(1, len(dtypes.CODES)))
     config = tf.compat.v1.ConfigProto.FromString(CONFIG)
     rewrites = config.graph_options.rewrite_options
+    assert tf.compat.v1.RunOptions.FromString(IN_CALLER).inter_op_thread_pool == -1
     assert dict(config.device_count) == {"GPU": 0}
     assert (rewrites.meta_optimizer_iterations, rewrites.optimizers[-1]) == (rewrites.ONE, "remap")
 

@@ -148,6 +148,19 @@ def test_a_tensorflow_1_loop_with_a_weight_inside(size):
     close(frozen(nodes, {"w": weight}).predict(x), x @ weight @ weight @ weight)
 
 
+@pytest.mark.parametrize("lowered", [False, True])
+def test_a_long_functional_loop(lowered):
+    count = {"n": "DT_INT32"}
+    test = [const("end", "DT_INT32", intVal=[50_000]), node("less", "Less", "n", "end:output:0")]
+    step = [const("one", "DT_INT32", intVal=[1]), node("more", "AddV2", "n", "one:output:0")]
+    functions = [
+        function("test", count, test, [("DT_BOOL", "less:z:0")]),
+        function("step", count, step, [("DT_INT32", "more:z:0")]),
+    ]
+    loop = node("y", "While", "x", cond=call("test"), body=call("step"), _lower_using_switch_merge=lowered)
+    assert frozen([placeholder("x", "DT_INT32"), loop], None, functions).predict(7) == 50_000
+
+
 @pytest.mark.parametrize("style", [1, 2])
 @pytest.mark.parametrize("count", [3, 20_000])
 def test_tables_are_filled_once_and_kept_apart(style, count):

@@ -149,6 +149,7 @@ def test_a_weight_must_fit_its_node(constant, weight, message):
         ([node("y", "Relu", "y", T="DT_FLOAT")], "cycle"),
         ([placeholder("x"), node("y", "_FusedMatMul", "x")], "has 1 inputs"),
         ([placeholder("x"), node("y", "Unpack", "x", num=2**31 - 1)], "100,000 inputs or outputs"),
+        ([placeholder("x"), node("y", "Unpack", "x", num=-4)], "negative num"),
         ([const("c", sizes=[2**20, 2**20], floatVal=[1])], "constants that repeat a value"),
         ([const("c", "DT_STRING", [10**6], stringVal=["QUFB" * 1000])], "constants that repeat a value"),
         ([const("c", sizes=[2], tensorContent="AAAA")], "holds 3 bytes"),
@@ -162,6 +163,12 @@ def test_a_weight_must_fit_its_node(constant, weight, message):
 def test_a_malformed_graph_is_explained(nodes, message):
     with pytest.raises(CorruptModelError, match=message):
         frozen(nodes)
+
+
+@pytest.mark.parametrize("iterations", [-5, 2**31 - 1])
+def test_a_loops_parallelism_is_bounded(iterations):
+    enter = node("enter", "Enter", "x", frame_name="loop", parallel_iterations=iterations)
+    assert frozen([placeholder("x"), enter, node("y", "Exit", "enter")]).predict(3) == 3
 
 
 def test_bytes_that_are_not_a_graph():
@@ -201,7 +208,8 @@ def test_a_models_text_is_escaped_in_errors():
     assert str(caught.value).isprintable()
 
 
-def test_a_model_cannot_write_to_the_terminal():
+def test_a_model_cannot_write_to_the_terminal(monkeypatch):
+    monkeypatch.delenv("TF_CPP_MIN_LOG_LEVEL", raising=False)
     done = python(
         "from contextlib import suppress\n"
         "from tests.core.frozen.test_untrusted import InferenceError, noisy\n"

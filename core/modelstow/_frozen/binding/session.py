@@ -7,21 +7,32 @@ from ..._format.coercion import Tensor
 from ..._native import ffi, lib
 from ..errors import InferenceError
 from . import forks, tensors
-from .config import CONFIG
+from .config import CONFIG, IN_CALLER
 from .graph import Graph, Port
 from .library import tf
 from .status import call
 from .tensors import Pointer
 
 _TENSORS = ffi.typeof("TF_Tensor *[]")
+_IN_CALLER = ffi.new("TF_Buffer *", [ffi.from_buffer(IN_CALLER), len(IN_CALLER)])
 
 
 class Step:
-    """What one run feeds, fetches and merely executes."""
+    """What one run feeds, fetches and merely executes.
+
+    With `in_caller`, ops take turns on the calling thread, though each can still use every core.
+    """
 
     def __init__(
-        self, graph: Graph, feeds: Sequence[Port], fetches: Sequence[Port], targets: Sequence[str] = ()
+        self,
+        graph: Graph,
+        feeds: Sequence[Port],
+        fetches: Sequence[Port],
+        targets: Sequence[str] = (),
+        *,
+        in_caller: bool = False,
     ) -> None:
+        self.options = _IN_CALLER if in_caller else ffi.NULL
         self.feeds, self.fetches = (
             ffi.new("TF_Output[]", [(graph.operation(port.node), port.index) for port in ports])
             for ports in (feeds, fetches)
@@ -60,7 +71,7 @@ class Session:
             call(
                 _failure,
                 tf.TF_SessionRun,
-                *(self._pointer, ffi.NULL),
+                *(self._pointer, step.options),
                 *(step.feeds, slots, fed),
                 *(step.fetches, slots + fed, fetched),
                 *(step.targets, len(step.targets), ffi.NULL),

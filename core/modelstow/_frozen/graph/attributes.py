@@ -11,6 +11,7 @@ from .schema import Message
 _KEPT_HINTS = ("_lower_using_switch_merge",)
 _CALLS = ("PartitionedCall", "StatefulPartitionedCall")
 _CALL_SETTINGS = ("config", "config_proto", "executor_type")
+_MOST_PARALLEL = 64
 _TYPES = range(1, len(dtypes.CODES))
 
 
@@ -21,6 +22,8 @@ def clean_attributes(body: Body) -> None:
             kind = value.WhichOneof("value")
             if kind is None or name in dropped or (name.startswith("_") and name not in _KEPT_HINTS):
                 del node.attr[name]
+            elif name == "parallel_iterations":  # TensorFlow allocates for each.
+                value.i = min(max(value.i, 1), _MOST_PARALLEL)
             elif not _is_valid(node, name, kind, value):
                 raise fault(node, f"has an invalid {'value' if kind == 'list' else kind} in {quoted(name)}")
     if body.function:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from . import limits
-from .body import Body, Definitions, attribute, data_inputs, node_of
+from .body import Body, Definitions, attribute, data_inputs, fault, node_of
 from .schema import Message
 
 
@@ -24,9 +24,14 @@ def complete_attributes(body: Body, definitions: Definitions) -> None:
 def check_output_counts(body: Body, definitions: Definitions) -> None:
     """TensorFlow allocates for each output that an attribute claims."""
     counted = {op: _counted(definitions(op)) for op in {node.op for node in body}}
-    counts = [attribute(node, name, "i", 0) for node in body for name in counted[node.op]]
+    counts = []
+    for node in body:
+        for name in counted[node.op]:
+            counts.append(attribute(node, name, "i", 0))
+            if counts[-1] < 0:
+                raise fault(node, f"has a negative {name}")
     limits.check(max(counts, default=0), limits.NODE_OUTPUTS, "inputs or outputs of one node")
-    limits.check(sum(map(abs, counts)), limits.ALL_OUTPUTS, "inputs and outputs")
+    limits.check(sum(counts), limits.ALL_OUTPUTS, "inputs and outputs")
 
 
 def _counted(definition: Message) -> list[str]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..._errors import CorruptModelError
-from ..._format.buffers import Array, allocate, view_as
+from ..._format.buffers import Array, allocate, frozen_copy, view_as
 from ..._format.coercion import Tensor
 from ..._format.strings import StringTensor
 from ..._text import listing, quoted
@@ -66,7 +66,7 @@ def match_constants(bodies: Sequence[Body], weights: Mapping[str, Tensor]) -> li
                 raise fault(node, f"holds {len(content)} bytes, which are not {_describe(tensor)}")
             if tensor.dtype in dtypes.NUMPY:
                 array = np.frombuffer(content, dtypes.NUMPY[tensor.dtype]).reshape(shape_of(tensor))
-                constants.append(Constant(body, node, array))
+                constants.append(Constant(body, node, frozen_copy(array)))
         else:
             given, odd = divmod(len(listed), 2 if "complex" in field else 1)
             if given > count or odd:
