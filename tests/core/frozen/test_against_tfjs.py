@@ -48,6 +48,11 @@ CASES = {
         IMAGE,
         "y",
     ),
+    "padded depthwise": (
+        fused(DEPTHWISE, ["BiasAdd"], padding="EXPLICIT", explicit_paddings=[0, 0, 1, 2, 0, 1, 0, 0]),
+        IMAGE,
+        "y",
+    ),
     "Prelu": (with_kernel("Prelu", [6, 1, 4]), IMAGE, "y"),
     "Conv1D": (with_kernel("Conv1D", [3, 4, 2], stride=2, padding="SAME"), {"x": noise(1, 7, 4)}, "y"),
     "DepthwiseConv2d": (

@@ -20,6 +20,7 @@ from .rewriting import rewrite_ops
 from .schema import Message, OpDef
 from .screening import screen_ops
 from .signature import read_signature
+from .workarounds import avoid_gaps
 
 
 def import_model(
@@ -72,6 +73,7 @@ def import_model(
     assignments = _place(constants, bodies, standalone)
     for body, definitions in parts:
         rewrite_ops(body)
+        avoid_gaps(body)
         qualify_references(body, definitions)
         complete_attributes(body, definitions)
         check_output_counts(body, definitions)

@@ -1,0 +1,44 @@
+"""Replacing one node with several. New nodes get their types from `completion`."""
+
+from collections.abc import Collection
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import dtypes
+from .body import Body, become, control_inputs, data_inputs, fault
+from .schema import Message, NodeDef
+
+
+class Expansion:
+    """The last step takes over the old node's name."""
+
+    def __init__(self, body: Body, node: Message) -> None:
+        self._body, self._node = body, node
+        self.old = NodeDef()
+        self.old.CopyFrom(node)
+
+    def inputs(self, count: int) -> list[str]:
+        if len(inputs := data_inputs(self.old)) != count:
+            raise fault(self.old, f"has {len(inputs)} inputs, but its {self.old.op} takes {count}")
+        return inputs
+
+    def step(self, op: str, *inputs: str, last: bool = False, keep: Collection[str] = ()) -> Message:
+        if last:
+            become(node := self._node, op, *inputs)
+        else:
+            node = self._body.add(f"{self.old.name}/{op}", op, *inputs, *control_inputs(self.old))
+        for name in keep:
+            if name in self.old.attr:
+                node.attr[name].CopyFrom(self.old.attr[name])
+        return node
+
+    def integers(self, value: ArrayLike, anchor: str) -> str:
+        """Depending on `anchor` puts the constant in the same TensorFlow 1 loop."""
+        node = self.step("Const", f"^{anchor.partition(':')[0]}")
+        tensor = node.attr["value"].tensor
+        node.attr["dtype"].type = tensor.dtype = dtypes.INT32
+        tensor.int_val.extend(np.ravel(value).tolist())
+        for size in np.shape(value):
+            tensor.tensor_shape.dim.add(size=size)
+        return str(node.name)
