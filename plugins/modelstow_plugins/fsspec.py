@@ -6,6 +6,7 @@ import hashlib
 import io
 import os
 import posixpath
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
@@ -34,6 +35,7 @@ _WRITES_WHOLE = {
     "memory",
 }
 _RENAMES_OVER = {"file", "local", "sftp", "ssh"}
+_FROM_SPECIAL_NAME = re.compile(r"(?<=/)[^/@]*[?#][^/@]*(/.*)?$", re.DOTALL)
 _ARCHIVES = {"zip", "tar", "libarchive"}
 
 
@@ -61,7 +63,10 @@ class FsspecStore:
 
         if url.partition(":")[0] not in {*fsspec.available_protocols(), *fsspec.registry}:
             raise modelstow.UnknownSchemeError
-        self._url, self._options = url, options
+        head, tail = _chain(url)
+        # fsspec would take `?` and `#` for parts of a web URL, so it sees only the folders before them.
+        head = _FROM_SPECIAL_NAME.sub("", head)
+        self._url, self._options = head + tail, options
         self._opened: tuple[int, Any, str] | None = None
 
     def _open(self) -> tuple[Any, str]:
@@ -84,7 +89,7 @@ class FsspecStore:
         if not head.startswith(f"{folder}/") and head != folder:
             folder, home = folder.rpartition("/")[0], posixpath.dirname(home).rstrip("/")
         if tail != own_tail or not f"{head}/".startswith(f"{folder}/"):
-            return FsspecStore(url, **self._options)._open()
+            return FsspecStore(url, **self._options)._locate(url)
         rest = head[len(folder) :].strip("/")
         filesystem.invalidate_cache()
         return filesystem, f"{home}/{rest}".rstrip("/") if home else filesystem.root_marker + rest

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from .._format.buffers import Rope, offsets_of, overlaps
+from .._format.buffers import Rope, offsets_of, overlaps, steps
 from .._format.group import Group
 from .._format.quantization import QuantizedWeight, new_dtype, quantize
 from .._format.specs import Spec
@@ -17,7 +17,7 @@ from .extents import Extent, fetch
 from .shard import Shard
 from .stored_group import StoredGroup
 
-_BATCH = 4 << 20
+_BATCH, _WINDOW = 4 << 20, 8 << 20
 
 
 class Payload(Protocol):
@@ -67,8 +67,10 @@ class Streamed:
         self.reports: list[QuantizedWeight] = []
         self.cuts: list[int] | None = [stop - start for _, start, stop in group.parts(0, self.size)]
 
-    def chunks(self, start: int, stop: int) -> Iterable[memoryview]:
-        return self._group.stream(start, stop)
+    def chunks(self, start: int, stop: int) -> Iterator[memoryview]:
+        # A window at a time, so that no download waits half-read for a slow upload.
+        for window in steps(start, stop, _WINDOW):
+            yield from list(self._group.stream(*window))
 
     def origin(self, start: int, stop: int) -> Shard | None:
         shard, begin, end = next(self._group.parts(start, stop))

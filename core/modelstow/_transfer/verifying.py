@@ -1,8 +1,9 @@
 """Checking a stored model from end to end, without holding it in memory."""
 
+from .._errors import CorruptModelError
 from .._format.buffers import offsets_of
 from .._format.dequantization import decode
-from .._format.specs import Spec
+from .._format.specs import Spec, measure
 from .._workers import run_all
 from .payloads import read_tensors
 from .progress import Progress
@@ -18,10 +19,13 @@ def place_all(source: Source) -> None:
 
 
 def check_values(group: StoredGroup) -> None:
-    """Decode the only tensors whose bytes can be wrong at the right size."""
+    """Look into the only tensors whose bytes can be wrong at the right size."""
     sizes = group.place_tensors()
     offsets = offsets_of(sizes)
-    for index, (spec, layout) in enumerate(zip(group.entry.specs, group.entry.layouts, strict=True)):
+    entry = group.entry
+    if entry.records is not None and measure(entry.specs, entry.layouts, group.size, group.read) != sizes:
+        raise CorruptModelError("the shapes of its string tensors disagree with their recorded sizes")
+    for index, (spec, layout) in enumerate(zip(entry.specs, entry.layouts, strict=True)):
         if layout.delimited or (layout.quantized and layout.dtype == "int32" and _may_overflow(spec)):
             decode(read_tensors(group, range(index, index + 1), offsets))
 

@@ -9,7 +9,6 @@ import pytest
 
 from .._errors import ModelNotFoundError
 from .._format.artifacts import ModelArtifacts
-from .._verbs.handlers import get_handler
 from .._verbs.load import load
 from .._verbs.save import save
 from ._samples import Contract, assert_same, sample_model
@@ -29,7 +28,7 @@ class IOHandlerContract(Contract):
     @pytest.fixture
     def get(self, url: str, storage_options: dict[str, Any]) -> Callable[[], ModelArtifacts]:
         """Fetches the model at `url`."""
-        return lambda: load(get_handler(url, storage_options=storage_options))
+        return lambda: load(url, storage_options=storage_options)
 
     def test_a_model_comes_back_whole(self, put: Any, get: Any) -> None:
         put(sample_model())

@@ -74,7 +74,7 @@ class Client:
     ) -> urllib3.HTTPResponse:
         """Make one request. The caller must read or discard the response."""
         parts, origin = urlsplit(url), origin_of(url)
-        sent = {"user-agent": "modelstow"}
+        sent = {"user-agent": "modelstow", "accept-encoding": "identity"}
         if parts.username is not None:
             sent |= urllib3.make_headers(
                 basic_auth=unquote(f"{parts.username}:{parts.password or ''}"), basic_auth_encoding="utf-8"
@@ -117,10 +117,9 @@ class Client:
 
     def get_range(self, url: str, start: int, stop: int | None) -> urllib3.HTTPResponse:
         """Ask for a range, and settle for the whole object where a range cannot be had."""
-        headers = {"Accept-Encoding": "identity"}
         if wanted := range_header(start, stop):
-            response = self.get(url, {**headers, "Range": wanted})
+            response = self.get(url, {"Range": wanted})
             if response.status != 416 and is_usable(response):
                 return response
             discard(response)
-        return self.get(url, headers)
+        return self.get(url, {})
