@@ -1,0 +1,140 @@
+import json
+import sys
+import textwrap
+
+import pytest
+from click.testing import CliRunner
+
+import modelstow
+from modelstow._cli import main
+from modelstow._registry.discovery import installed_plugins
+from tests.support.models import assert_weights, foreign_files, weights
+
+GOOD = """
+import modelstow
+
+class Store:
+    def __init__(self, url): pass
+    def read(self, url): raise PermissionError(__name__)
+
+def open_store(url) -> "Store":
+    return Store(url)
+
+@modelstow.hookimpl
+def modelstow_backends():
+    return [modelstow.Backend(schemes=({scheme!r},), open=open_store, priority={priority})]
+"""
+
+
+def good(scheme, priority=0):
+    return GOOD.format(scheme=scheme, priority=priority)
+
+
+@pytest.fixture
+def install(tmp_path, monkeypatch):
+    packages = []
+
+    def add(package, entry_point, code):
+        (tmp_path / f"{package}.py").write_text(textwrap.dedent(code))
+        (metadata := tmp_path / f"{package}-1.dist-info").mkdir()
+        (metadata / "METADATA").write_text(f"Name: {package}\nVersion: 1\n")
+        (metadata / "entry_points.txt").write_text(f"[modelstow]\n{entry_point} = {package}\n")
+        monkeypatch.syspath_prepend(tmp_path)
+        packages.append(package)
+        installed_plugins.cache_clear()
+
+    yield add
+    for package in packages:
+        sys.modules.pop(package, None)
+    installed_plugins.cache_clear()
+
+
+def served_by(url):
+    with pytest.raises(modelstow.AccessDeniedError) as caught:
+        modelstow.load(url)
+    return str(caught.value).rpartition(" ")[2]
+
+
+def survey():
+    return {row["scheme"]: row for row in json.loads(CliRunner().invoke(main, ["plugins", "--json"]).output)}
+
+
+def test_precedence(install, register):
+    install("low", "same", good("memory"))
+    assert served_by("MEMORY://m") == "low"
+    install("high", "same", good("memory", 5))
+    install("over_fsspec", "same", good("zip"))
+    assert (served_by("memory://m"), served_by("zip://m")) == ("high", "over_fsspec")
+    assert survey()["memory"] == {
+        "scheme": "memory",
+        "package": "high",
+        "abilities": ["load"],
+        "problem": None,
+    }
+    register("memory", sys.modules["low"].Store)
+    assert served_by("memory://m") == "low"
+
+
+def test_a_tie_names_both_packages_when_the_scheme_is_used(install, tmp_path):
+    install("one", "kv", good("kv"))
+    install("two", "kv", good("kv"))
+    modelstow.save(weights(), tmp_path / "fine")
+    with pytest.raises(modelstow.PluginError, match=r"(one and two|two and one) tie"):
+        modelstow.load("kv://m")
+    assert "tie" in survey()["kv"]["problem"]
+
+
+@pytest.mark.parametrize(
+    ("code", "cause"),
+    [
+        ("import no_such_module", "no_such_module"),
+        ("raise SystemExit(1)", "SystemExit"),
+        ("def oops(:", "SyntaxError"),
+        (good("x1").replace("modelstow_backends", "modelstow_backend"), "unknown hook 'modelstow_backend'"),
+        (good("x1").replace("@modelstow.hookimpl", ""), "marked @modelstow.hookimpl"),
+        (good("x1").replace("backends()", "backends(extra)"), "extra"),
+        (good("x1").replace("return [", "return [1, "), "list of modelstow.Backend"),
+        (good("x1://"), "without '://'"),
+    ],
+)
+@pytest.mark.parametrize("scheme", ["kv", "sftp", "memory"])
+def test_a_broken_plugin_fails_alone_and_does_not_fall_back(install, code, cause, scheme):
+    install("broken", scheme, code)
+    install("healthy", scheme, good("other"))
+    assert served_by("other://m") == "healthy"
+    with pytest.raises(modelstow.PluginError, match=f"package broken is broken.*{cause}"):
+        modelstow.load(f"{scheme}://127.0.0.1/m")
+    assert cause in survey()[scheme]["problem"]
+    assert cause in CliRunner().invoke(main, ["plugins"]).output
+
+
+def test_an_unknown_scheme_lists_the_known_ones_and_broken_plugins(install):
+    install("broken", "acme", "1 / 0")
+    with pytest.raises(modelstow.UnknownSchemeError, match=r"'nope'.*file, .*https, memory, s3.*'acme'"):
+        modelstow.load("nope://m")
+
+
+@pytest.mark.parametrize(("scheme", "module", "extra"), [("s3", "boto3", "s3"), ("gs", "gcsfs", "gcs")])
+def test_a_missing_extra_gives_the_install_command(monkeypatch, scheme, module, extra):
+    monkeypatch.setitem(sys.modules, module, None)
+    with pytest.raises(modelstow.MissingDependencyError, match=rf'pip install "modelstow\[{extra}\]"'):
+        modelstow.load(f"{scheme}://bucket/m", storage_options={"endpoint_url": "http://127.0.0.1:1"})
+    assert "pip install" in survey()[scheme]["problem"]
+
+
+def test_an_unknown_option_lists_the_known_ones():
+    with pytest.raises(TypeError, match=r"unknown storage option 'header'.*'headers'"):
+        modelstow.get_handler("http://127.0.0.1/m", header={})
+
+
+def test_read_alone_is_enough_and_other_methods_are_left_alone(register):
+    class Reader:
+        download = copy = join = split = normalize = None
+
+        def read(self, url):
+            return foreign_files(weights())[url.removeprefix("ro://m/")]
+
+    register("ro", lambda url: Reader())
+    assert_weights(modelstow.load("ro://m"), weights())
+    with pytest.raises(modelstow.UsageError, match="has no write"):
+        modelstow.save(weights(), "ro://m")

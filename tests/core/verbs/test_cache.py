@@ -1,0 +1,189 @@
+import json
+import mmap
+import os
+import stat
+import time
+
+import pytest
+from click.testing import CliRunner
+
+import modelstow
+from modelstow._cli import main
+from tests.support.models import (
+    assert_weights,
+    foreign_files,
+    legacy_files,
+    mixed,
+    own_files,
+    owner,
+    weights,
+    write_files,
+)
+from tests.support.processes import in_forks
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("MODELSTOW_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture
+def url(server, tmp_path):
+    server.files = own_files(mixed(), tmp_path / "made")
+    return f"{server.url}/m/model.json"
+
+
+def cached():
+    return json.loads(CliRunner().invoke(main, ["cache", "--json"]).output)["models"]
+
+
+def test_it_is_off_unless_asked_for(url, tmp_path, monkeypatch):
+    for variable in ("XDG_CACHE_HOME", "HOME"):
+        monkeypatch.setenv(variable, str(tmp_path / "home"))
+    modelstow.load(url)
+    assert not (tmp_path / "home").exists()
+    modelstow.load(url, cache=True)
+    assert [entry["url"] for entry in cached()] == [url]
+
+
+@pytest.mark.usefixtures("cache")
+def test_a_warm_load_makes_one_small_request_and_offline_makes_none(url, server):
+    modelstow.load(url)
+    server.requests.clear()
+    assert_weights(modelstow.load(url), mixed())
+    assert [request.sent for request in server.requests] == [1]
+    assert_weights(modelstow.load(url.removesuffix("/model.json"), offline=True), mixed())
+    assert_weights(modelstow.load(url, offline=True, weights=["ids"]), {"ids": mixed()["ids"]})
+    with pytest.raises(modelstow.ModelNotFoundError, match="offline"):
+        modelstow.load(f"{url}?other", offline=True)
+    assert len(server.requests) == 1
+
+
+@pytest.mark.usefixtures("cache")
+@pytest.mark.parametrize("ours", [True, False])
+def test_it_is_never_stale(hosted, tmp_path, ours):
+    # Same names and sizes, within one second: nginx's ETag cannot tell these apart.
+    for seed in (1, 2, 3):
+        files = own_files(weights(seed), tmp_path / str(seed)) if ours else foreign_files(weights(seed))
+        hosted.put(files)
+        for _ in range(2):
+            assert_weights(modelstow.load(hosted.url, **hosted.options), weights(seed))
+    assert len(cached()) <= 1
+    hosted.delete("model.json")
+    with pytest.raises(modelstow.ModelNotFoundError):
+        modelstow.load(hosted.url, **hosted.options)
+
+
+@pytest.mark.usefixtures("cache")
+def test_files_without_checksums_are_each_revalidated(server):
+    server.files = legacy_files()
+    modelstow.load(f"{server.url}/")
+    server.requests.clear()
+    assert modelstow.load(f"{server.url}/").model_topology == server.files["tensorflowjs_model.pb"]
+    assert [request.sent for request in server.asked("shard")] == [1, 1, 1]
+    server.files["group1-shard1of3.bin"] = b"\0" + server.files["group1-shard1of3.bin"][1:]
+    assert not modelstow.load(f"{server.url}/").weights["flag"]
+
+
+@pytest.mark.usefixtures("cache")
+def test_nginx_serves_a_settled_model_from_the_cache(nginx, tmp_path):
+    folder = write_files(nginx.root / "settled", own_files(weights(), tmp_path / "made"))
+    os.utime(folder / "model.json", (time.time() - 60,) * 2)
+    modelstow.load(f"{nginx.url}/settled/")
+    for shard in folder.glob("*.bin"):
+        shard.unlink()
+    assert_weights(modelstow.load(f"{nginx.url}/settled/"), weights())
+
+
+@pytest.mark.usefixtures("cache")
+def test_a_new_signature_finds_the_entry_but_a_refusal_does_not(url, server):
+    modelstow.load(f"{url}?sig=1")
+    server.requests.clear()
+    assert_weights(modelstow.load(f"{url}?sig=2"), mixed())
+    assert server.asked("shard") == []
+    server.on("", lambda request: request.reply(403))
+    with pytest.raises(modelstow.AccessDeniedError):
+        modelstow.load(f"{url}?sig=1")
+
+
+@pytest.mark.parametrize("pattern", ["*.bin", "model.json", "entry.json"])
+@pytest.mark.parametrize(
+    "damage", [lambda data: data.replace(b"w0", b"w9").replace(b"\xff", b"\0")[:-1] + b" ", lambda data: None]
+)
+def test_a_damaged_entry_heals(url, cache, pattern, damage):
+    modelstow.load(url)
+    (file,) = cache.rglob(pattern)
+    data = damage(file.read_bytes())
+    file.write_bytes(data) if data else file.unlink()
+    assert_weights(modelstow.load(url), mixed())
+    assert_weights(modelstow.load(url, offline=True), mixed())
+
+
+@pytest.mark.usefixtures("cache")
+def test_nothing_damaged_enters(url, server):
+    server.files["group1-shard1of3.bin"] = server.files["group1-shard1of3.bin"][::-1]
+    with pytest.raises(modelstow.CorruptModelError):
+        modelstow.load(url)
+    modelstow.load(url, verify_checksums=False)
+    assert cached() == []
+
+
+@pytest.mark.usefixtures("cache")
+def test_a_part_is_never_served_as_the_whole(url, tmp_path):
+    for _ in range(2):
+        part = modelstow.load(url, weights=["ids"])
+        with pytest.raises(modelstow.UsageError, match="lose the others"):
+            modelstow.save(part, tmp_path / "made")
+    assert_weights(modelstow.load(url), mixed())
+
+
+@pytest.mark.usefixtures("cache")
+def test_plain_uint8_keeps_its_dtype(server):
+    specs = [{"name": "u", "shape": [1], "dtype": "uint8"}]
+    server.files = {"model.json": json.dumps([{"paths": ["u"], "weights": specs}]).encode(), "u": b"\7"}
+    assert (
+        modelstow.load(server.url).weight_specs
+        == modelstow.load(server.url, offline=True).weight_specs
+        == specs
+    )
+
+
+@pytest.mark.usefixtures("cache")
+def test_cached_shards_are_mapped(server, tmp_path):
+    server.files = own_files(weights(), tmp_path / "made")
+    for _ in range(2):
+        assert isinstance(owner(modelstow.load(server.url, mmap=True).weights["w1"]), mmap.mmap)
+
+
+@pytest.mark.usefixtures("cache")
+def test_it_is_bounded_and_drops_what_was_used_longest_ago(url, server, monkeypatch):
+    monkeypatch.setenv("MODELSTOW_CACHE_SIZE", "30kB")
+    for name in "abac":
+        modelstow.load(f"{server.url}/{name}/")
+        time.sleep(0.02)
+    assert [entry["url"] for entry in cached()] == [f"{server.url}/{name}/model.json" for name in "ac"]
+    assert "Cleared 2 models" in CliRunner().invoke(main, ["cache", "clear"]).output
+    monkeypatch.setenv("MODELSTOW_CACHE_SIZE", "1kB")
+    assert_weights(modelstow.load(url), mixed())
+    assert cached() == []
+
+
+@pytest.mark.skipif(os.name == "nt", reason="POSIX permissions")
+def test_it_is_private(url, cache):
+    modelstow.load(url)
+    assert not any(stat.S_IMODE(path.stat().st_mode) & 0o077 for path in (cache, *cache.rglob("*")))
+    next(cache.iterdir()).chmod(0o777)
+    with pytest.raises(modelstow.AccessDeniedError, match="yours alone"):
+        modelstow.load(url)
+
+
+def test_processes_fill_read_and_clear_it_at_once(url, cache):
+    def work():
+        for turn in range(15):
+            assert_weights(modelstow.load(url, mmap=bool(turn % 2)), mixed())
+            if turn % 4 == 1:
+                assert CliRunner().invoke(main, ["cache", "clear"]).exit_code == 0
+
+    assert in_forks(work) == [0] * 4
+    assert len(list(cache.rglob("*.bin"))) <= 1
