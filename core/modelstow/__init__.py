@@ -9,6 +9,7 @@ __all__ = [
     "CorruptModelError",
     "FrozenModel",
     "IOHandler",
+    "InferenceError",
     "MissingDependencyError",
     "ModelArtifacts",
     "ModelInfo",
@@ -21,7 +22,9 @@ __all__ = [
     "Store",
     "StringTensor",
     "TargetExistsError",
+    "TensorInfo",
     "UnknownSchemeError",
+    "UnsupportedModelError",
     "UsageError",
     "WeightInfo",
     "copy",
@@ -64,7 +67,7 @@ if TYPE_CHECKING:
     from ._format.info import ModelInfo, WeightInfo
     from ._format.quantization import QuantizedWeight
     from ._format.strings import StringTensor, decode_string, encode_string
-    from ._frozen import FrozenModel, load_frozen_model
+    from ._frozen import FrozenModel, InferenceError, TensorInfo, UnsupportedModelError, load_frozen_model
     from ._registry.choice import register
     from ._transfer.saving import SaveResult
     from ._verbs.copy import copy, move
@@ -80,8 +83,10 @@ else:
             return import_module("importlib.metadata").version(__name__)
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        home = "._frozen" if name in ("FrozenModel", "load_frozen_model") else "._api"
-        globals()[name] = value = getattr(import_module(home, __name__), name)
+        base = import_module("._api", __name__)
+        globals()[name] = value = getattr(
+            base if hasattr(base, name) else import_module("._frozen", __name__), name
+        )
         return value
 
     def __dir__():

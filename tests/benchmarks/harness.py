@@ -1,12 +1,19 @@
 """Timing contestants side by side."""
 
+import ctypes
 import gc
+import multiprocessing
 import statistics
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
+
+import numpy as np
+import xxhash
 
 US = "modelstow"
 
@@ -21,9 +28,18 @@ class Row:
     """The least ratio of each peer's figure to ours."""
     unit: str = "s"
     """`s` for seconds, or `MiB`."""
+    most: float | None = None
+    """A target for our own figure."""
 
     def ratio(self, peer):
         return self.figures[peer] / self.figures[US]
+
+
+@dataclass
+class Grid:
+    """Figures of ours alone, as text, by line and column."""
+
+    lines: dict[str, dict[str, str]]
 
 
 @dataclass
@@ -34,12 +50,66 @@ class SelfTimed:
     value: object = None
 
 
+def digest_of(values):
+    return {
+        name: (value.shape, xxhash.xxh3_64_intdigest(np.ascontiguousarray(value)))
+        for name, value in values.items()
+    }
+
+
+def _time_loader(load, calls):
+    gc.collect()
+    ctypes.CDLL(None).malloc_trim(
+        0
+    )  # A kept heap would spare this load the page faults that a first load has.
+    began = time.perf_counter()
+    for _ in range(calls):
+        values = load()
+    seconds = (time.perf_counter() - began) / calls
+    if isinstance(values, SelfTimed):
+        return values
+    return SelfTimed(seconds, digest_of(values))
+
+
 @dataclass
 class Bench:
     folder: Path
     """Scratch space on a disk."""
     rounds: int = 7
     cleanup: ExitStack = field(default_factory=ExitStack)
+    working_mib: int = 0
+    """The memory that the contestants need, if it is enough for its state to matter."""
+
+    _processes: dict = field(default_factory=dict)
+
+    def race_loaders(self, work, loaders, expected, **options):
+        """Race functions that return arrays by name, each in a process of its own.
+
+        In a shared process, one contestant's use of the heap changes what the next one's allocations cost.
+        """
+
+        def in_own_process(name, load):
+            if name not in self._processes:
+                pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+                self._processes[name] = self.cleanup.enter_context(pool)
+            return self._processes[name].submit(_time_loader, load, calls).result()
+
+        def check(name, digest):
+            assert digest == wanted, name
+
+        wanted, calls = digest_of(expected), options.pop("calls", 1)
+        return self.race(
+            work,
+            {name: partial(in_own_process, name, load) for name, load in loaders.items()},
+            check,
+            **options,
+        )
+
+    def level_memory(self):
+        """A virtual machine may hand idle pages back to its host, making their next use ten times dearer."""
+        gc.collect()
+        if self.working_mib:
+            np.empty(self.working_mib << 20, np.uint8)[::4096] = 1
 
     def race(
         self, work, contestants: dict[str, Callable], check, *, targets=None, calls=1, rounds=None, reset=None
@@ -54,7 +124,7 @@ class Bench:
             for name, run in contestants.items():
                 if reset:
                     reset()
-                gc.collect()
+                self.level_memory()
                 began = time.perf_counter()
                 for _ in range(calls):
                     result = run()

@@ -20,6 +20,7 @@ from tests.core.frozen.published import check_outputs, inputs_for
 from tests.core.frozen.tfjs_reference import job, run_jobs
 from tests.support import corpus
 
+TITLE = "Running models"
 STEADY = ["human-blazeface", "human-facemesh", "human-movenet-lightning"]
 CALLS = 31
 

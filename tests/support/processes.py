@@ -27,3 +27,19 @@ def in_forks(work, count=4):
         child.join(60)
         child.kill()
     return [child.exitcode for child in children]
+
+
+_GROWTH = """
+import modelstow
+def peak():
+    return int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) / 1024
+modelstow.load
+before = peak()
+{}
+print(peak() - before)
+"""
+
+
+def peak_growth(code):
+    """The MiB by which some code raises a fresh process's peak memory. Linux only."""
+    return float(python(_GROWTH.format(code)))

@@ -8,7 +8,7 @@ import modelstow
 from modelstow._verbs.load import load_aligned
 from tests.support.models import assert_weights, foreign_files, mixed, own_files, owner, weights, write_files
 from tests.support.needs import require_module
-from tests.support.processes import python
+from tests.support.processes import peak_growth
 
 LARGE = {"words": modelstow.StringTensor(["word"] * 20_000), **weights(count=12, size=250_000)}
 
@@ -93,17 +93,6 @@ def test_large_misaligned_tensors_slide_within_one_buffer(tmp_path, files_of):
         assert_weights(load(tmp_path / "m", weights=["w0", "w2"]), {"w0": big["w0"], "w2": big["w2"]})
 
 
-GROWTH = """
-import sys, modelstow
-def peak():
-    return int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) >> 10
-modelstow.load
-source, target, before = *sys.argv[1:], peak()
-{}
-print(peak() - before)
-"""
-
-
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 @pytest.mark.parametrize(
     ("call", "most"),
@@ -116,7 +105,7 @@ print(peak() - before)
     ],
 )
 def test_memory_stays_within_bounds(big_model, tmp_path, call, most):
-    assert int(python(GROWTH.format(call), big_model, tmp_path)) < most
+    assert peak_growth(f"source, target = {str(big_model)!r}, {str(tmp_path)!r}\n{call}") < most
     for file in tmp_path.iterdir():
         file.unlink()
 

@@ -1,0 +1,58 @@
+"""Time modelstow beside its peers: python -m tests.benchmarks [--write | SECTION...]"""
+
+import argparse
+import multiprocessing
+import os
+import platform
+import time
+from concurrent.futures import ProcessPoolExecutor
+from importlib.metadata import version
+from pathlib import Path
+
+from tests.benchmarks import report
+from tests.benchmarks.sections import run_section
+from tests.support.needs import ROOT
+from tests.support.servers import CLOUD_ENVIRONMENT
+from tests.support.tfjs import VERSION
+
+SECTIONS = ["loading", "saving", "strings", "inference", "distant", "shapes", "processes", "verbs", "growth"]
+PACKAGES = [
+    "numpy",
+    "tensorflowjs",
+    "fsspec",
+    "s3fs",
+    "safetensors",
+    "tensorizer",
+    "runai-model-streamer",
+    "tensorflow-cpu",
+]
+
+
+def machine():
+    model = Path("/proc/cpuinfo").read_text().split("model name")[1].splitlines()[0].strip("\t :")
+    packages = ", ".join(f"{name} {version(name)}" for name in PACKAGES)
+    system = f"{os.cpu_count()} cores of an {model}, {platform.system()}, Python {platform.python_version()}"
+    return f"Measured on {time.strftime('%Y-%m-%d')} with {system}; TF.js {VERSION}, {packages}."
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"any of {', '.join(SECTIONS)}")
+    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--write", action="store_true", help="rewrite docs/benchmarks.md and its chart")
+    arguments = parser.parse_args()
+    if arguments.write and arguments.sections:
+        parser.error("the page comes from one whole run")
+    os.environ.update(CLOUD_ENVIRONMENT, TF_CPP_MIN_LOG_LEVEL="3")
+    sections = {}
+    for name in arguments.sections or SECTIONS:
+        # A process for each, so that one section's imports and heap do not weigh on the next.
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+            title, sections[title] = process.submit(run_section, name, arguments.rounds).result()
+    if arguments.write:
+        report.write_page(ROOT / "docs/benchmarks.md", machine(), sections)
+        report.write_chart(ROOT / "docs/benchmarks.png", sections)
+
+
+if __name__ == "__main__":
+    main()

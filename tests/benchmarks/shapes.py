@@ -1,0 +1,67 @@
+"""Models that are small, real, finely divided, or one huge file."""
+
+from functools import partial
+
+import modelstow
+from tests.benchmarks import peers
+from tests.benchmarks.harness import US
+from tests.benchmarks.workloads import emptied, same_as, tensors
+from tests.support import corpus, servers
+
+TITLE = "Other shapes of model"
+
+
+def ours(url, **options):
+    return lambda: modelstow.load(url, **options).weights
+
+
+def rows(bench):
+    web = bench.cleanup.enter_context(servers.nginx(emptied(bench.folder / "nginx"), log=False))
+
+    def loads(label, values, own, theirs, safe=None, **options):
+        local = {
+            US: ours(web.root / own),
+            "tensorflowjs": partial(peers.tensorflowjs_load, web.root / theirs),
+        }
+        local |= {"safetensors": partial(peers.safetensors_load, safe)} if safe else {}
+        yield bench.race(f"{label}: local load", local, same_as(values), **options)
+        http = {
+            US: ours(f"{web.url}/{own}"),
+            "fsspec + tensorflowjs": partial(peers.fsspec_load, f"{web.url}/{theirs}"),
+        }
+        yield bench.race(f"{label}: HTTP load", http, same_as(values), **options)
+
+    for label, mebibytes, count, shard_size, options in [
+        ("100 KB", 0.095, 20, 4 << 20, {"calls": 20}),
+        ("50,000 tiny tensors", 12, 50_000, 4 << 20, {"rounds": 5}),
+        ("One 2 GiB shard", 2048, 100, 1 << 32, {"rounds": 2}),
+    ]:
+        bench.working_mib = 4200 * (mebibytes > 100)
+        values, folder = tensors(mebibytes, count, seed=1), emptied(web.root / "m")
+        modelstow.save(values, folder / "ours", shard_size=shard_size)
+        peers.tensorflowjs_save(values, emptied(folder / "theirs"), shard_size=shard_size)
+        safe = peers.safetensors_save(values, folder / "safe")
+        yield from loads(label, values, "m/ours/model.json", "m/theirs/model.json", safe, **options)
+        if mebibytes < 100:
+            savers = {
+                US: partial(modelstow.save, values, folder / "out"),
+                "tensorflowjs": partial(peers.tensorflowjs_save, values, folder / "out"),
+            }
+
+            def check(name, _, values=values, saved=folder / "out"):
+                same_as(values)(name, modelstow.load(saved).weights)
+
+            yield bench.race(
+                f"{label}: local save (only ours flushes)",
+                savers,
+                check,
+                reset=partial(emptied, folder / "out"),
+            )
+
+    bench.working_mib = 0
+    for entry in corpus.models():
+        if entry["id"] in ("human-blazeface", "human-movenet-lightning", "faceapi-ssd-mobilenetv1"):
+            path = corpus.path_of(entry)
+            (web.root / entry["id"]).symlink_to(path.parent)
+            name = f"{entry['id']}/{path.name}"
+            yield from loads(entry["id"], dict(modelstow.load(path).weights), name, name, calls=5)

@@ -1,0 +1,89 @@
+"""Every verb, through the API and the command, on every scheme."""
+
+import json
+import subprocess
+import sys
+import time
+from statistics import median
+
+import modelstow
+from tests.benchmarks.harness import Grid
+from tests.benchmarks.workloads import emptied, same_as, tensors
+from tests.support import servers
+
+TITLE = "Every verb on a 16 MiB model, in ms (the command includes Python's start)"
+
+
+def command(verb, *urls, options):
+    flags = [f"-o{name}={value}" for name, value in options.items()]
+    extra = ["--grace", "0"] if verb == "prune" else []
+    line = [sys.executable, "-m", "modelstow", verb.removesuffix("_models"), *urls, *flags, *extra, "--json"]
+    return json.loads(subprocess.run(line, check=True, capture_output=True).stdout)
+
+
+def api(verb, *urls, options):
+    return getattr(modelstow, verb)(
+        *urls, storage_options=options, **({"grace": 0} if verb == "prune" else {})
+    )
+
+
+def timed(times, verb, call, *arguments, **options):
+    began = time.perf_counter()
+    result = call(*arguments, **options)
+    times.setdefault(verb, []).append(time.perf_counter() - began)
+    return result
+
+
+def cycle(times, call, base, options, values, local):
+    """One pass through the verbs. What each leaves behind is what the next one checks."""
+    shared, web = {"storage_options": options}, base.startswith("http")
+    if not web:
+        for keep in (False, True):
+            timed(
+                times if call is api and keep else {},
+                "save",
+                modelstow.save,
+                values,
+                f"{base}/a",
+                keep_previous=keep,
+                **shared,
+            )
+    if call is api:
+        same_as(values)(base, timed(times, "load", modelstow.load, f"{base}/a/model.json", **shared).weights)
+    for verb in ("inspect", "verify"):
+        assert timed(times, verb, call, verb, f"{base}/a/model.json", options=options)
+    timed(times, "copy", call, "copy", f"{base}/a/model.json", local if web else f"{base}/b", options=options)
+    if not web:
+        timed(times, "move", call, "move", f"{base}/b", f"{base}/c", options=options)
+        assert len(timed(times, "list_models", call, "list_models", base, options=options)) == 2
+        timed(times, "prune", call, "prune", base, options=options)
+        assert api("prune", base, options=options) == []
+    same_as(values)(base, modelstow.load(local if web else f"{base}/c", **shared).weights)
+    if not web:
+        timed(times, "remove", call, "remove", f"{base}/c", options=options)
+        assert len(api("list_models", base, options=options)) == 1
+
+
+def rows(bench):
+    enter, values = bench.cleanup.enter_context, tensors(16, 40, seed=3)
+    web = enter(servers.nginx(emptied(bench.folder / "nginx"), log=False))
+    modelstow.save(values, web.root / "a")
+    places = {
+        "local": (str(bench.folder / "local"), {}),
+        "memory": ("memory://verbs", {}),
+        "HTTP": (web.url, {}),
+        "S3": (f"s3://{servers.BUCKET}", enter(servers.minio(emptied(bench.folder / "minio"))).options),
+        "GCS emulator": (f"gs://{servers.BUCKET}", enter(servers.gcs_emulator()).options),
+        "fsspec local://": (f"local://{bench.folder}/fsspec", {}),
+    }
+    lines = {}
+    for name, (base, options) in places.items():
+        for label, call in {"API": api, "command": command}.items():
+            if (name, label) != ("memory", "command"):
+                times = {}
+                for _ in range(3):
+                    cycle(times, call, base, options, values, str(bench.folder / "copied"))
+                lines[f"{name}, {label}"] = {
+                    verb: f"{1000 * median(found):.1f}" for verb, found in times.items()
+                }
+    yield Grid(lines)
