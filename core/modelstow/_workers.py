@@ -9,13 +9,15 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any, TypeVar
+from operator import length_hint
+from typing import Any, NamedTuple, TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 CPUS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 _SECONDS_TO_WIND_DOWN = 0.4
+_TICK, _IDLE_SHARE = 0.03, 0.25
 
 
 class Cancelled(BaseException):
@@ -73,10 +75,20 @@ def on_cancel(abort: Callable[[], object] | None) -> Iterator[None]:
         scope.aborts.discard(abort)
 
 
-def run_all(work: Callable[[T], R], items: Sequence[T], workers: int) -> list[R]:
-    """Return `work(item)` for every item, started in order on at most `workers` threads."""
-    workers = min(workers, len(items))
-    if workers <= 1:
+class Workers(NamedTuple):
+    """How many threads to start with, and how many to grow to while they mostly wait."""
+
+    first: int
+    most: int
+
+    def at_most(self, limit: int) -> "Workers":
+        return Workers(min(self.first, limit), min(self.most, limit))
+
+
+def run_all(work: Callable[[T], R], items: Sequence[T], workers: Workers | int) -> list[R]:
+    """Return `work(item)` for every item. They are started in order."""
+    wanted, most = (Workers(workers, workers) if isinstance(workers, int) else workers).at_most(len(items))
+    if most <= 1:
         return [work(item) for item in items]
 
     scope = _Scope()
@@ -97,15 +109,18 @@ def run_all(work: Callable[[T], R], items: Sequence[T], workers: int) -> list[R]
         finally:
             ended.release()
 
-    running = 0
+    started = running = 0
     try:
         with on_cancel(scope.cancel):
-            while running < workers:
-                threading.Thread(target=serve, name="modelstow", daemon=True).start()
-                running += 1
-            while running and not failures:
-                # Windows delivers Ctrl-C only between waits.
-                running -= ended.acquire(timeout=0.2)
+            while not failures and (running or not started):
+                while started < wanted and length_hint(pending):
+                    threading.Thread(target=serve, name="modelstow", daemon=True).start()
+                    started, running = started + 1, running + 1
+                cpu = time.process_time()
+                if ended.acquire(timeout=_TICK):  # Windows delivers Ctrl-C only between waits.
+                    running -= 1
+                elif time.process_time() - cpu < _IDLE_SHARE * _TICK:
+                    wanted = min(2 * wanted, most)
         if failures:
             raise failures[0]
     except BaseException:

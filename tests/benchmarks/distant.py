@@ -6,8 +6,7 @@ from pathlib import Path
 
 import modelstow
 from tests.benchmarks import peers
-from tests.benchmarks.harness import US
-from tests.benchmarks.workloads import emptied, same_as, tensors
+from tests.benchmarks.workloads import emptied, ours, tensors
 from tests.support import servers
 
 TITLE = "Loading with 30 ms round trips and 10 MB/s for each connection"
@@ -23,11 +22,11 @@ def rows(bench):
         modelstow.save(values, folder / "ours")
         peers.tensorflowjs_save(values, emptied(folder / "theirs"))
         others = {"fsspec + tensorflowjs": partial(peers.fsspec_load, f"{url}/theirs/model.json")}
-        others["TF.js"] = partial(peers.tfjs_load, f"{url}/theirs/model.json", values)
+        others["TF.js"] = partial(peers.tfjs_load, f"{url}/theirs/model.json")
         if mebibytes < 20:
             peers.tensorizer_save(values, folder / "m.tensors")
             others["tensorizer"] = partial(peers.tensorizer_load, f"{url}/m.tensors")
         for writer in ("ours", "theirs")[: 1 + (mebibytes == 50)]:
-            ours = {US: lambda at=f"{url}/{writer}/model.json": modelstow.load(at).weights}
             work = label + " (written by tensorflowjs)" * (writer == "theirs")
-            yield bench.race(work, ours | others, same_as(values), targets=dict.fromkeys(others, 2), rounds=3)
+            loaders = ours(f"{url}/{writer}/model.json") | others
+            yield bench.race_loaders(work, loaders, values, targets=dict.fromkeys(others, 2), rounds=3)

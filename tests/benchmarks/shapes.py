@@ -5,31 +5,21 @@ from functools import partial
 import modelstow
 from tests.benchmarks import peers
 from tests.benchmarks.harness import US
-from tests.benchmarks.workloads import emptied, same_as, tensors
+from tests.benchmarks.workloads import emptied, ours, same_as, tensors
 from tests.support import corpus, servers
 
 TITLE = "Other shapes of model"
-
-
-def ours(url, **options):
-    return lambda: modelstow.load(url, **options).weights
 
 
 def rows(bench):
     web = bench.cleanup.enter_context(servers.nginx(emptied(bench.folder / "nginx"), log=False))
 
     def loads(label, values, own, theirs, safe=None, **options):
-        local = {
-            US: ours(web.root / own),
-            "tensorflowjs": partial(peers.tensorflowjs_load, web.root / theirs),
-        }
+        local = {"tensorflowjs": partial(peers.tensorflowjs_load, web.root / theirs)}
         local |= {"safetensors": partial(peers.safetensors_load, safe)} if safe else {}
-        yield bench.race(f"{label}: local load", local, same_as(values), **options)
-        http = {
-            US: ours(f"{web.url}/{own}"),
-            "fsspec + tensorflowjs": partial(peers.fsspec_load, f"{web.url}/{theirs}"),
-        }
-        yield bench.race(f"{label}: HTTP load", http, same_as(values), **options)
+        yield bench.race_loaders(f"{label}: local load", ours(web.root / own) | local, values, **options)
+        http = {"fsspec + tensorflowjs": partial(peers.fsspec_load, f"{web.url}/{theirs}")}
+        yield bench.race_loaders(f"{label}: HTTP load", ours(f"{web.url}/{own}") | http, values, **options)
 
     for label, mebibytes, count, shard_size, options in [
         ("100 KB", 0.095, 20, 4 << 20, {"calls": 20}),
@@ -60,8 +50,8 @@ def rows(bench):
 
     bench.working_mib = 0
     for entry in corpus.models():
-        if entry["id"] in ("human-blazeface", "human-movenet-lightning", "faceapi-ssd-mobilenetv1"):
+        if entry["id"] in ("human-blazeface", "human-movenet-lightning", "vscode-languagedetection"):
             path = corpus.path_of(entry)
             (web.root / entry["id"]).symlink_to(path.parent)
             name = f"{entry['id']}/{path.name}"
-            yield from loads(entry["id"], dict(modelstow.load(path).weights), name, name, calls=5)
+            yield from loads(entry["id"], peers.tensorflowjs_load(path), name, name, calls=5)

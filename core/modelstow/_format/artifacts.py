@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 from .._errors import OptionError, UsageError
 from .buffers import Bytes, as_list
 from .codec import values_of
+from .coercion import Tensor
 from .group import Group
 from .selection import select
 from .specs import Spec
@@ -46,8 +47,8 @@ class ModelArtifacts:
         initializer_signature: That graph's outputs.
     """
 
-    weights: Mapping[str, Any]
-    model_topology: Any
+    weights: Mapping[str, Tensor]
+    model_topology: dict[str, Any] | bytes | memoryview | None
     format: str | None
     generated_by: str | None
     converted_by: str | None

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from .buffers import Bytes
+from .coercion import Tensor
 from .dequantization import decode
 from .group import Group
 from .quantization import Quantize, choose_dtypes
@@ -32,7 +33,7 @@ def encode_weights(
     return b"".join(chunks), specs
 
 
-def decode_weights(data: Bytes | Sequence[Bytes], specs: Sequence[Spec]) -> dict[str, Any]:
+def decode_weights(data: Bytes | Sequence[Bytes], specs: Sequence[Spec]) -> dict[str, Tensor]:
     """Return the read-only arrays and `StringTensor`s in `data`, by name.
 
     `data` is a buffer, or a list of buffers that are read as one. Arrays are views of a single buffer,
@@ -44,6 +45,6 @@ def decode_weights(data: Bytes | Sequence[Bytes], specs: Sequence[Spec]) -> dict
     return values_of([Group.from_bytes(data, specs)])
 
 
-def values_of(groups: Iterable[Group]) -> dict[str, Any]:
+def values_of(groups: Iterable[Group]) -> dict[str, Tensor]:
     merged = Group.merge(groups)
     return dict(zip([spec["name"] for spec in merged.specs], decode(merged), strict=True))

@@ -54,9 +54,11 @@ def _to_floats(weights: Sequence[tuple[Spec, Array]]) -> list[Array]:
 
     jobs = [(i, *step) for i, (_, codes) in enumerate(weights) for step in steps(0, codes.size, STEP)]
     run_all(convert, jobs, threads_for(len(memory) // 4))
-    whole = view_as(memory, np.uint8, (len(memory),))
+    flat = view_as(memory, np.float32, (len(memory) // 4,))
     placed = zip(weights, offsets, strict=False)
-    return [np.ndarray(codes.shape, np.float32, whole, offset) for (_, codes), offset in placed]
+    return [
+        flat[offset // 4 : offset // 4 + codes.size].reshape(codes.shape) for (_, codes), offset in placed
+    ]
 
 
 def _to_integers(spec: Spec, codes: Array) -> Array:

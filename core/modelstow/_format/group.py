@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from .._errors import CorruptModelError
+from .._native import address_of
 from .._text import quoted
-from .buffers import Bytes, Rope, as_list, bytes_of, frozen_copy, offsets_of, view_as
+from .buffers import Array, Bytes, Rope, as_list, bytes_of, frozen_copy, offsets_of
 from .coercion import Tensor, to_tensor
 from .specs import Layout, Spec, check_specs, check_total, known_sizes, measure
 from .strings import StringTensor
@@ -77,15 +78,22 @@ def unpack(
     offsets: Sequence[int] | None = None,
 ) -> Group:
     """View `data` as tensors. They follow one another, unless `offsets` places them."""
-    whole = view_as(data, np.uint8, (len(data),))
-    skew = whole.ctypes.data
+    memory, skew = memoryview(data).toreadonly(), address_of(data)
     group = Group(list(specs), [])
+    # Slicing one flat array is several times quicker than making each array from the buffer.
+    flats: dict[tuple[np.dtype[Any], int], Array] = {}
     for layout, size, offset in zip(layouts, sizes, offsets or offsets_of(sizes), strict=False):
         dtype = layout.stored_as
         if dtype is None:
-            _unpack_strings(group, layout, whole.data[offset : offset + size])
+            _unpack_strings(group, layout, memory[offset : offset + size])
             continue
-        array = np.ndarray(layout.shape, dtype, whole, offset)
+        first, phase = divmod(offset, dtype.itemsize)
+        if (flat := flats.get((dtype, phase))) is None:
+            count = (len(memory) - phase) // dtype.itemsize
+            flat = flats[dtype, phase] = np.frombuffer(memory, dtype, count, phase)
+        array = flat[first : first + layout.count]
+        if len(layout.shape) != 1:
+            array = array.reshape(layout.shape)
         aligned = layout.quantized or not (skew + offset) % dtype.alignment
         group.stored.append(array if aligned else frozen_copy(array))
     return group

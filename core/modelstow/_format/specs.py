@@ -21,7 +21,7 @@ _QUANTIZED = {"float32": ("uint8", "uint16", "float16"), "int32": ("uint8", "uin
 _FIRST_WINDOW, _LAST_WINDOW = 64 << 10, 16 << 20
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Layout:
     """How a tensor is stored. Weights of one shape and dtype share an instance."""
 

@@ -3,6 +3,9 @@
 #include "native.h"
 
 #include <string.h>
+#ifdef __linux__
+#include <sys/mman.h>
+#endif
 
 #if defined(__BYTE_ORDER__) && __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
 #error "modelstow needs a little-endian machine"
@@ -46,6 +49,25 @@ static inline const char *bytes_of(PyObject *item, Py_ssize_t index, Py_ssize_t 
     return NULL;
 }
 
+/* For short strings of mixed lengths, memcpy spends its time on mispredicted branches. */
+static inline void copy_bytes(char *to, const char *from, size_t length) {
+    if (length < 4 || length > 24) {
+        memcpy(to, from, length);
+        return;
+    }
+    for (size_t step = 0; step < 24; step += 4) {
+        size_t at = step < length - 4 ? step : length - 4;
+        memcpy(to + at, from + at, 4);
+    }
+}
+
+static void ask_for_huge_pages(char *start, size_t size) {
+#ifdef MADV_HUGEPAGE
+    const uintptr_t huge = 2 << 20, skip = -(uintptr_t)start % huge;
+    if (size >= 2 * huge) madvise(start + skip, (size - skip) / huge * huge, MADV_HUGEPAGE);
+#endif
+}
+
 /* No Python code runs between the two passes, so the list cannot change. */
 PyObject *ms_join_strings(PyObject *module, PyObject *items) {
     Py_ssize_t count = PyList_Size(items), length, total = 0;
@@ -62,11 +84,12 @@ PyObject *ms_join_strings(PyObject *module, PyObject *items) {
     PyObject *wire = PyBytes_FromStringAndSize(NULL, total);
     if (!wire) return NULL;
     char *out = PyBytes_AsString(wire);
+    ask_for_huge_pages(out, total);
     for (Py_ssize_t i = 0; i < count; i++) {
         const char *bytes = bytes_of(PyList_GetItem(items, i), i, &length);
         uint32_t prefix = (uint32_t)length;
         memcpy(out, &prefix, PREFIX);
-        memcpy(out + PREFIX, bytes, length);
+        copy_bytes(out + PREFIX, bytes, length);
         out += PREFIX + length;
     }
     return wire;

@@ -9,14 +9,14 @@ from .._format.buffers import ALIGNMENT, allocate, offsets_of, steps
 from .._format.checksums import BLOCK
 from .._format.group import Group, unpack
 from .._native import address_of
-from .._workers import run_all
+from .._workers import Workers, run_all
 from .shard import Shard
 from .stored_group import StoredGroup
 
 _LARGE = 64 << 10
 """A misaligned tensor of this size is slid into place, since a copy would double its memory."""
 _GAP_WORTH_A_REQUEST = 32 << 10
-_NEAR_PIECE, _LEAST_PIECE = 32 << 20, BLOCK
+_LONGEST_RANGE = 32 << 20
 
 
 @dataclass
@@ -77,22 +77,24 @@ def extents_for(group: StoredGroup, indices: Sequence[int], offsets: Sequence[in
     return extents
 
 
-def fetch(extents: Sequence[Extent], advance: Callable[[int], None], workers: int, piece: int | None) -> None:
-    """Fill the extents. Shards are read in parallel ranges of `piece` bytes, if it is given."""
+def fetch(
+    extents: Sequence[Extent], advance: Callable[[int], None], workers: Workers, least_range: int | None
+) -> None:
+    """Fill the extents. With `least_range`, shards are cut into enough ranges to occupy the workers."""
+    total = sum(extent.stop - extent.start for extent in extents)
     jobs: list[tuple[Shard, int, memoryview]] = []
     for extent in extents:
         extent.allocate()
         rest = extent.memory
         for shard, start, stop in extent.group.parts(extent.start, extent.stop):
-            for begin, end in steps(start, stop, piece or stop):
+            size, ranges = stop - start, 1
+            if least_range:
+                ranges = max(
+                    min(size * workers.first // total, size // least_range), -(-size // _LONGEST_RANGE)
+                )
+            for begin, end in steps(start, stop, -(-size // (ranges * BLOCK)) * BLOCK):
                 jobs.append((shard, begin, rest[: end - begin]))
                 rest = rest[end - begin :]
     if jobs and jobs[-1][0].guessed:
         jobs.insert(0, jobs.pop())  # The tail is the likeliest to prove a guess wrong.
     run_all(lambda job: job[0].read_into(job[1], job[2], advance), jobs, workers)
-
-
-def piece_size(total: int, workers: int, *, far: bool) -> int:
-    """Far away each connection is slow, so all should share the work. Nearby, each request costs CPU."""
-    share = min(max(total // workers, _LEAST_PIECE if far else _NEAR_PIECE // 8), _NEAR_PIECE)
-    return share + -share % BLOCK

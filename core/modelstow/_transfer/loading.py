@@ -9,10 +9,11 @@ from dataclasses import dataclass
 
 from .._format.artifacts import ModelArtifacts, assemble
 from .._format.buffers import offsets_of
+from .._format.checksums import BLOCK
 from .._format.group import Group
 from .._format.selection import select
 from .._workers import run_all
-from .extents import Extent, extents_for, fetch, piece_size
+from .extents import Extent, extents_for, fetch
 from .mapping import can_map, map_extents
 from .progress import Progress
 from .shard import WrongGuessError
@@ -73,7 +74,7 @@ def _read(source: Source, extents: Sequence[Extent], wishes: Wishes, progress: P
     else:
         if hasattr(os, "sysconf") and total > os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"):
             raise MemoryError
-        fetch(extents, advance, source.workers, _piece(source, total))
+        fetch(extents, advance, source.workers, _least_range(source))
         parts = (extent.tensors(wishes.alignment) for extent in extents)
     by_group: dict[StoredGroup, list[Group]] = {}
     for extent, part in zip(extents, parts, strict=True):
@@ -81,10 +82,11 @@ def _read(source: Source, extents: Sequence[Extent], wishes: Wishes, progress: P
     return [Group.merge(found, group.entry.extra) for group, found in by_group.items()]
 
 
-def _piece(source: Source, total: int) -> int | None:
+def _least_range(source: Source) -> int | None:
     """Ranges need a store that serves them, and a way to tell that they are of one version."""
     download = source.files.download
     recorded = all(group.entry.records is not None for group in source.groups)
     if download is None or not download.ranged or not (recorded or download.version):
         return None
-    return piece_size(total, source.workers, far=source.storage.far)
+    # Far away each connection is slow, so all should share the work. Nearby, each request costs CPU.
+    return BLOCK if source.storage.far else 8 * BLOCK

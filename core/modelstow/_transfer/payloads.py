@@ -12,7 +12,7 @@ from .._format.buffers import Rope, offsets_of, overlaps, steps
 from .._format.group import Group
 from .._format.quantization import QuantizedWeight, new_dtype, quantize
 from .._format.specs import Spec
-from .._workers import checkpoint
+from .._workers import Workers, checkpoint
 from .extents import Extent, fetch
 from .shard import Shard
 from .stored_group import StoredGroup
@@ -152,7 +152,7 @@ def batches(sizes: Sequence[int]) -> Iterator[range]:
 def read_tensors(group: StoredGroup, indices: range, offsets: Sequence[int]) -> Group:
     start, stop = group.widen(offsets[indices.start], offsets[indices.stop])
     extent = Extent(group, start, stop, {index: offsets[index] - start for index in indices})
-    workers = group.shards[0].storage.workers if stop - start > 2 * _BATCH else 1
+    workers = group.shards[0].storage.workers if stop - start > 2 * _BATCH else Workers(1, 1)
     fetch([extent], lambda _: None, workers, None)
     return extent.tensors(alignment=1)
 

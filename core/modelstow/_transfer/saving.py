@@ -22,7 +22,7 @@ from .payloads import InMemory, Payload
 from .progress import Progress
 from .publishing import Publisher
 from .shard_writer import BUFFERED, ShardWriter, shard_exists
-from .storage import Storage
+from .storage import Storage, workers_for
 
 _IN_FLIGHT = 64 << 20
 
@@ -75,13 +75,6 @@ def manifest_url(storage: Storage, target: str) -> str:
     return target if name.endswith(".json") else storage.join(storage.as_folder(target), shards.MANIFEST)
 
 
-def _workers(target: Storage, source: Storage | None) -> int:
-    """Enough for the slower side, within any limit that a side sets."""
-    counts = [storage.workers for storage in (target, source) if storage]
-    limited = [storage.workers for storage in (target, source) if storage and storage.limits_workers]
-    return min([max(counts), *limited])
-
-
 def save_model(
     storage: Storage,
     url: str,
@@ -118,7 +111,9 @@ def save_model(
         raise shard_exists(min(taken))
     sizes = [stop - start for _, start, stop in jobs.values()]
     writer = ShardWriter(storage, tagged=bool(tag), advance=progress.start(sum(sizes)))
-    workers = min(_workers(storage, reading), _IN_FLIGHT // min(max(sizes, default=1) or 1, BUFFERED))
+    workers = workers_for([storage, reading or storage]).at_most(
+        _IN_FLIGHT // min(max([1, *sizes]), BUFFERED)
+    )
     try:
         written = run_all(lambda name: writer.write(urls[name], *jobs[name]), list(jobs), workers)
         records = dict(zip(jobs, written, strict=True))

@@ -18,10 +18,11 @@ from .._format.info import ModelInfo, describe
 from .._format.shards import inside_folder
 from .._format.specs import known_sizes
 from .._text import Url, quoted
+from .._workers import Workers
 from .failures import corrupt, naming
 from .shard import Shard
 from .spool import Spool
-from .storage import Storage
+from .storage import Storage, workers_for
 from .stored_group import StoredGroup
 
 Placer: TypeAlias = Callable[[str], tuple[Storage, str]]
@@ -110,10 +111,11 @@ class Source:
             [self.topology] if self.topology else []
         )
 
-    @property
-    def workers(self) -> int:
-        storages = {shard.storage for group in self.groups for shard in group.shards[:1]} or {self.storage}
-        return min(storage.workers for storage in storages)
+    @cached_property
+    def workers(self) -> Workers:
+        return workers_for(
+            {self.storage, *(shard.storage for group in self.groups for shard in group.shards)}
+        )
 
     def read_document(self) -> dict[str, Any]:
         """The top-level keys, with a binary topology in its place."""

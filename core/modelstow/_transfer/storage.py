@@ -5,13 +5,13 @@ from __future__ import annotations
 import io
 import math
 import random
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
 
 from .._contract.store import Download, Upload
 from .._errors import ModelNotFoundError, ModelstowError, TargetExistsError, TransientError, UsageError
-from .._workers import CPUS, checkpoint, run_all, sleep
+from .._workers import CPUS, Workers, checkpoint, run_all, sleep
 from .failures import is_located, located, translate
 
 T = TypeVar("T")
@@ -20,7 +20,14 @@ _RETRIES = 4
 _FIRST_PAUSE, _LONGEST_PAUSE, _LONGEST_RETRY_AFTER = 0.2, 10.0, 60.0
 # Beyond this wait for a reply, more connections hide more latency than their threads cost.
 _FAR = 0.008
-_NEAR_WORKERS, _FAR_WORKERS = min(max(2 * CPUS, 4), 16), 64
+_NEAR_WORKERS, _MOST_WORKERS = min(CPUS + 1, 16), 100
+
+
+def workers_for(storages: Iterable[Storage]) -> Workers:
+    """Enough for the slowest storage, within the limit of each."""
+    each = [storage.workers for storage in storages]
+    most = min(workers.most for workers in each)
+    return Workers(max(workers.first for workers in each), most).at_most(most)
 
 
 def guarded(url: str, options: Mapping[str, Any], call: Callable[..., T], *arguments: Any) -> T:
@@ -50,13 +57,9 @@ class Storage:
         return self.remote and self.latency > _FAR
 
     @property
-    def workers(self) -> int:
-        usual = _FAR_WORKERS if self.far else _NEAR_WORKERS
-        return getattr(self.store, "stow_concurrency", usual)
-
-    @property
-    def limits_workers(self) -> bool:
-        return hasattr(self.store, "stow_concurrency")
+    def workers(self) -> Workers:
+        most = getattr(self.store, "stow_concurrency", _MOST_WORKERS)
+        return Workers(most if self.far else _NEAR_WORKERS, most).at_most(most)
 
     def can(self, ability: str) -> bool:
         return callable(getattr(self.store, ability, None))

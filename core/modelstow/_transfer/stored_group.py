@@ -11,7 +11,7 @@ from .._format.manifest import ManifestGroup
 from .._format.shards import DEFAULT_SIZE
 from .._format.specs import check_total, known_sizes, least_size, measure
 from .._text import quoted
-from .._workers import run_all
+from .._workers import Workers, run_all
 from .failures import corrupt, is_located
 from .shard import Shard, WrongGuessError
 
@@ -126,7 +126,7 @@ class StoredGroup:
         return corrupt(self.manifest_url, f"{problem}; {shown_sizes or 'the group lists no shards'}")
 
 
-def measure_groups(groups: Sequence[StoredGroup], workers: int) -> None:
+def measure_groups(groups: Sequence[StoredGroup], workers: Workers) -> None:
     """Ask the storage for the sizes that the manifest does not record."""
     groups = [group for group in groups if not group.sized]
     shards = [(group, shard) for group in groups for shard in group.shards]

@@ -93,7 +93,7 @@ class StoreContract(Contract):
                 write(at("file"), versions[turn % 2])
             return store.read(at("file")) in versions
 
-        assert all(run_all(work, range(45), min(Storage(store, {}).workers, 4)))
+        assert all(run_all(work, range(45), min(Storage(store, {}).workers.most, 4)))
 
     def test_list_gives_full_urls_below_the_folder(self, store: Any, at: Any, put: Any) -> None:
         lister = _method(store, "list")

@@ -88,9 +88,17 @@ def client_for(
             # Every upload has a checksum in a signed header, so a second pass with SHA-256 is waste.
             "s3": {"payload_signing_enabled": False, **config.get("s3", {})},
         }
-        return boto3.Session(profile_name=profile).client("s3", config=Config(**settings), **client_options)
+        client = boto3.Session(profile_name=profile).client("s3", config=Config(**settings), **client_options)
+        client.meta.events.register("before-parse.s3.GetObject", _skip_headers_of_a_range)
+        return client
 
     return _clients.get(key, make)
+
+
+def _skip_headers_of_a_range(response_dict: dict[str, Any], **_: object) -> None:
+    """We read them from the raw response, and parsing them is a quarter of a request's CPU time."""
+    if response_dict["status_code"] == 206:
+        response_dict["headers"] = {}
 
 
 @contextmanager

@@ -76,7 +76,7 @@ class S3Store(BucketStore):
             with suppress(RangeError), self._client() as client:
                 reply = client.get_object(Bucket=bucket, Key=key, Range=wanted)
                 if is_usable(response := reply["Body"]._raw_stream):
-                    return download_of(response, reply.get("ETag"))
+                    return download_of(response, response.headers.get("ETag"))
                 discard(response)
         with self._client() as client:
             reply = client.get_object(Bucket=bucket, Key=key)
@@ -86,8 +86,10 @@ class S3Store(BucketStore):
             with s3_errors():  # boto3's own wrapper compares the object's checksum.
                 return bytes(reply["Body"].read(count))
 
-        body = None if compressions(response) else Body(response, read_checked)
-        return download_of(response, reply.get("ETag"), body=body)
+        checked = any(name.startswith("Checksum") for name in reply) and not compressions(response)
+        return download_of(
+            response, reply.get("ETag"), body=Body(response, read_checked) if checked else None
+        )
 
     def stow_upload(self, url: str, upload: Upload) -> None:
         from .uploads import put
