@@ -8,6 +8,7 @@ import modelstow
 from modelstow.testing import StoreContract
 from tests.support import servers
 from tests.support.models import assert_weights, mixed, weights
+from tests.support.needs import require_module
 
 
 @pytest.fixture(scope="module")
@@ -65,7 +66,7 @@ def test_archives(tmp_path, kind, inside, name):
 def test_an_archive_on_a_web_server(nginx, tmp_path):
     modelstow.save(mixed(), tmp_path / "m")
     shutil.make_archive(nginx.root / "packed", "zip", tmp_path)
-    pytest.importorskip("aiohttp")
+    require_module("aiohttp")
     assert_weights(modelstow.load(f"zip://m::{nginx.url}/packed.zip"), mixed())
 
 

@@ -19,6 +19,8 @@ def require(condition, what):
 
 
 def require_module(name):
+    if name.partition(".")[0] in os.environ.get("MODELSTOW_TEST_WITHOUT", "").split():
+        pytest.skip(f"this environment leaves out {name} on purpose")
     require(importlib.util.find_spec(name.partition(".")[0]), f"the Python package {name}")
     return importlib.import_module(name)
 

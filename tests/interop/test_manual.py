@@ -1,0 +1,54 @@
+"""The manual's examples. Python blocks run unless a comment precedes them; shell blocks run if marked `run`."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+import modelstow
+from tests.support.needs import ROOT, require_module
+from tests.support.servers import BUCKET
+
+PAGES = {page.name: page.read_text() for page in sorted((ROOT / "docs").glob("*.md"))}
+PYTHON = re.compile(r"(?<!-->\n)```python\n(.*?)```", re.DOTALL)
+
+
+@pytest.fixture
+def checkout(tmp_path):
+    shutil.copytree(ROOT / "docs/examples", tmp_path / "docs/examples")
+    return tmp_path
+
+
+@pytest.mark.parametrize("page", [name for name, text in PAGES.items() if PYTHON.search(text)])
+def test_python_examples(page, checkout):
+    code = "\n".join(PYTHON.findall(PAGES[page]))
+    if "load_frozen_model" in code:
+        require_module("google.protobuf")
+    subprocess.run([sys.executable, "-c", code], cwd=checkout, check=True)
+
+
+def test_quoted_files_are_current():
+    """Each of these files has a test of its own."""
+    quotes = re.findall(r"<!-- file: (.*?) -->\n```\w+\n(.*?)```", "".join(PAGES.values()), re.DOTALL)
+    assert len(quotes) == 5
+    for name, text in quotes:
+        assert text == (ROOT / "docs/examples" / name).read_text(), name
+
+
+def test_the_release_script(checkout, s3):
+    (script,) = re.findall(r"<!-- run -->\n```sh\n(.*?)```", PAGES["command.md"], re.DOTALL)
+    path = os.path.dirname(sys.executable) + os.pathsep + os.environ["PATH"]
+    environment = {
+        **os.environ,
+        "PATH": path,
+        "AWS_ENDPOINT_URL": s3.endpoint,
+        "BUCKET": f"s3://{BUCKET}/releases",
+    }
+    for _ in range(2):
+        subprocess.run(["bash", "-c", script], cwd=checkout, env=environment, check=True)
+    info = modelstow.verify(f"s3://{BUCKET}/releases/langid", storage_options=s3.options)
+    assert "uint8" in {weight.quantization for weight in info.weights}
+    assert len(modelstow.prune(f"s3://{BUCKET}/releases", grace=0, storage_options=s3.options)) == 1

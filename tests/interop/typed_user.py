@@ -1,0 +1,24 @@
+"""A user's program, which `tox -e types` checks with strict mypy against the installed wheel."""
+
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
+from typing_extensions import assert_type
+
+import modelstow
+
+model = modelstow.load(Path("m"), weights=["a*"], progress=lambda done, total: print(done / total))
+assert_type(model, modelstow.ModelArtifacts)
+assert_type(model.weights["a"], NDArray[Any] | modelstow.StringTensor)
+assert_type(modelstow.StringTensor(["a"]).data(), list[str])
+assert_type(modelstow.save(model, "memory://m", quantize={"uint8": ["a*"]}).quantized[0].max_error, float)
+assert_type(modelstow.list_models("."), dict[str, modelstow.ModelInfo])
+assert_type(modelstow.get_handler("m").load(), modelstow.ModelArtifacts)
+assert_type(modelstow.load_frozen_model("m", cache=True).inputs[0].key, str)
+
+# Strict mypy reports an ignore that is not needed, so each of these must be an error.
+modelstow.load("m", wieghts=[])  # type: ignore[call-arg]
+modelstow.load_frozen_model("m", cahce=True)  # type: ignore[call-arg]
+modelstow.save(model, "m", shard_names="odd")  # type: ignore[arg-type]
+print(modelstow.no_such_name)  # type: ignore[attr-defined]
