@@ -1,4 +1,4 @@
-"""The manual's examples. Python blocks run unless a comment precedes them; shell blocks run if marked `run`."""
+"""The manual's examples. Python blocks run unless a comment precedes them; shell blocks, if marked."""
 
 import os
 import re
