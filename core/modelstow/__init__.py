@@ -1,5 +1,6 @@
 """Load, save and run TensorFlow.js-format models at any URL."""
 
+# ruff: noqa: F405
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -48,34 +49,8 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from ._contract.backend import Backend, IOHandler, hookimpl
-    from ._contract.store import Store
-    from ._errors import (
-        AccessDeniedError,
-        CorruptModelError,
-        MissingDependencyError,
-        ModelNotFoundError,
-        ModelstowError,
-        PluginError,
-        StorageError,
-        TargetExistsError,
-        UnknownSchemeError,
-        UsageError,
-    )
-    from ._format.artifacts import ModelArtifacts
-    from ._format.codec import decode_weights, encode_weights
-    from ._format.info import ModelInfo, WeightInfo
-    from ._format.quantization import QuantizedWeight
-    from ._format.strings import StringTensor, decode_string, encode_string
-    from ._frozen import FrozenModel, InferenceError, TensorInfo, UnsupportedModelError, load_frozen_model
-    from ._registry.choice import register
-    from ._transfer.saving import SaveResult
-    from ._verbs.copy import copy, move
-    from ._verbs.handlers import from_files, get_handler
-    from ._verbs.load import load
-    from ._verbs.manage import inspect, list_models, remove, verify
-    from ._verbs.prune import prune
-    from ._verbs.save import save
+    from ._api import *  # noqa: F403
+    from ._frozen import *  # noqa: F403
 else:
     # Importing on first use keeps `import modelstow` and `modelstow --help` free of numpy.
     def __getattr__(name):

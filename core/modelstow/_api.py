@@ -1,30 +1,33 @@
 """The public names that need no extra. `modelstow` imports this on first use."""
 
-# ruff: noqa: F401
-from ._contract.backend import Backend, IOHandler, hookimpl
-from ._contract.store import Store
+from ._contract.backend import Backend as Backend, IOHandler as IOHandler, hookimpl as hookimpl
+from ._contract.store import Store as Store
 from ._errors import (
-    AccessDeniedError,
-    CorruptModelError,
-    MissingDependencyError,
-    ModelNotFoundError,
-    ModelstowError,
-    PluginError,
-    StorageError,
-    TargetExistsError,
-    UnknownSchemeError,
-    UsageError,
+    AccessDeniedError as AccessDeniedError,
+    CorruptModelError as CorruptModelError,
+    MissingDependencyError as MissingDependencyError,
+    ModelNotFoundError as ModelNotFoundError,
+    ModelstowError as ModelstowError,
+    PluginError as PluginError,
+    StorageError as StorageError,
+    TargetExistsError as TargetExistsError,
+    UnknownSchemeError as UnknownSchemeError,
+    UsageError as UsageError,
 )
-from ._format.artifacts import ModelArtifacts
-from ._format.codec import decode_weights, encode_weights
-from ._format.info import ModelInfo, WeightInfo
-from ._format.quantization import QuantizedWeight
-from ._format.strings import StringTensor, decode_string, encode_string
-from ._registry.choice import register
-from ._transfer.saving import SaveResult
-from ._verbs.copy import copy, move
-from ._verbs.handlers import from_files, get_handler
-from ._verbs.load import load
-from ._verbs.manage import inspect, list_models, remove, verify
-from ._verbs.prune import prune
-from ._verbs.save import save
+from ._format.artifacts import ModelArtifacts as ModelArtifacts
+from ._format.codec import decode_weights as decode_weights, encode_weights as encode_weights
+from ._format.info import ModelInfo as ModelInfo, WeightInfo as WeightInfo
+from ._format.quantization import QuantizedWeight as QuantizedWeight
+from ._format.strings import (
+    StringTensor as StringTensor,
+    decode_string as decode_string,
+    encode_string as encode_string,
+)
+from ._registry.choice import register as register
+from ._transfer.saving import SaveResult as SaveResult
+from ._verbs.copy import copy as copy, move as move
+from ._verbs.handlers import from_files as from_files, get_handler as get_handler
+from ._verbs.load import load as load
+from ._verbs.manage import inspect as inspect, list_models as list_models, remove as remove, verify as verify
+from ._verbs.prune import prune as prune
+from ._verbs.save import save as save

@@ -48,7 +48,7 @@ class ModelArtifacts:
     """
 
     weights: Mapping[str, Tensor]
-    model_topology: dict[str, Any] | bytes | memoryview | None
+    model_topology: dict[str, Any] | bytes | None
     format: str | None
     generated_by: str | None
     converted_by: str | None
@@ -127,10 +127,7 @@ class ModelArtifacts:
         self.__setattr__(name, None)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        document = self._document
-        if isinstance(self.model_topology, memoryview):
-            document = {**document, "modelTopology": bytes(self.model_topology)}
-        return assemble, (document, self._groups, self._part_of)
+        return assemble, (self._document, self._groups, self._part_of)
 
     def __repr__(self) -> str:
         return f"<ModelArtifacts: format {self.format!r}, {len(self.weights)} weights>"
@@ -144,7 +141,7 @@ def _with_fields(document: dict[str, Any], fields: Mapping[str, Any]) -> dict[st
         if value is None:
             document.pop(_JSON_KEYS[name], None)
         else:
-            document[_JSON_KEYS[name]] = bytes(value) if isinstance(value, bytearray) else value
+            document[_JSON_KEYS[name]] = bytes(value) if isinstance(value, bytearray | memoryview) else value
     return document
 
 

@@ -11,6 +11,7 @@ from xxhash import xxh3_64, xxh3_64_hexdigest, xxh3_128_hexdigest
 
 from .._errors import CorruptModelError
 from .buffers import Bytes, steps
+from .specs import is_count
 
 BLOCK = 256 << 10
 """Each block of a file has its own checksum, so that a part of the file can be verified."""
@@ -26,10 +27,11 @@ class Record:
 
     @classmethod
     def parse(cls, entry: Any) -> Record:
-        size, xxh3 = (entry.get("size"), entry.get("xxh3")) if isinstance(entry, dict) else (None, None)
-        if type(size) is int and isinstance(xxh3, str) and _HEX.fullmatch(xxh3):  # noqa: SIM102
-            if size >= 0 and len(xxh3) == -(-size // BLOCK) * _DIGITS:
-                return cls(size, xxh3)
+        fields: Any = entry if isinstance(entry, dict) else {}
+        size, xxh3 = fields.get("size"), fields.get("xxh3")
+        digits = len(xxh3) if isinstance(xxh3, str) and _HEX.fullmatch(xxh3) else None
+        if is_count(size) and digits == -(-size // BLOCK) * _DIGITS:
+            return cls(int(size), xxh3)
         raise CorruptModelError("a recorded size or checksum is malformed")
 
     def to_json(self) -> dict[str, Any]:

@@ -7,8 +7,7 @@ from .buffers import Bytes
 from .coercion import Tensor
 from .dequantization import decode
 from .group import Group
-from .quantization import Quantize, choose_dtypes
-from .quantization import quantize as quantize_group
+from .quantization import Quantize, choose_dtypes, quantize as quantize_group
 from .specs import Spec
 
 

@@ -10,7 +10,7 @@ from . import jsontext, limits
 from .checksums import Record
 from .jsontext import NotAModelError
 from .shards import check_order
-from .specs import Layout, Spec, as_tfjs_reads, check_specs
+from .specs import Layout, Spec, as_tfjs_reads, check_specs, is_count
 
 _KEY = "modelstow"
 _VERSION = 1
@@ -103,7 +103,7 @@ def _parse_group(raw: dict[str, Any], use_records: bool) -> ManifestGroup:
     if isinstance(shards, list) and isinstance(strings, list) and len(shards) == len(group.paths):
         records, unused = list(map(Record.parse, shards)), iter(strings)
         sizes = [next(unused, -1) if layout.stored_as is None else layout.nbytes for layout in group.layouts]
-        valid = [size for size in sizes if type(size) is int and size >= 0]
+        valid = [int(size) for size in sizes if size is not None and is_count(size)]
         if len(valid) == len(sizes) and sum(valid) == sum(record.size for record in records):
             return replace(group, records=records, tensor_sizes=valid)
     raise CorruptModelError(
@@ -135,7 +135,7 @@ def group_json(
 def split_topology(document: dict[str, Any]) -> tuple[dict[str, Any], memoryview | None]:
     """Take out a binary topology, which needs a file of its own."""
     topology = document.get("modelTopology")
-    if not isinstance(topology, bytes | memoryview):
+    if not isinstance(topology, bytes):
         return document, None
     return {**document, "modelTopology": None}, memoryview(topology)
 

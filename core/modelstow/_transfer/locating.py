@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Literal, TypeVar
@@ -113,7 +113,7 @@ def with_current(
         source = Source(files, placer, use_records=use_records)
         source.manifest  # noqa: B018 - A bad manifest is final.
         try:
-            with closing(source.spool), naming(source.url):
+            with naming(source.url):
                 return action(source)
         except MemoryError:
             raise ModelstowError(f"{shown(source.url)}: the model does not fit in memory") from None

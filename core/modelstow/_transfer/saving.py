@@ -24,7 +24,7 @@ from .publishing import Publisher
 from .shard_writer import BUFFERED, ShardWriter, shard_exists
 from .storage import Storage, workers_for
 
-_IN_FLIGHT = 64 << 20
+_IN_FLIGHT, _IN_FLIGHT_FROM_MEMORY = 64 << 20, 256 << 20
 
 
 @dataclass(frozen=True)

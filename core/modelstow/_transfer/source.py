@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,7 +12,6 @@ from xxhash import xxh3_128_hexdigest
 
 from .._contract.store import Download
 from .._format import limits, manifest
-from .._format.buffers import allocate
 from .._format.checksums import Record
 from .._format.diagnosis import impostor
 from .._format.info import ModelInfo, describe
@@ -66,7 +66,7 @@ def checked_path(manifest_url: str, path: str) -> str:
 class Source:
     def __init__(self, files: Files, placer: Placer | None = None, *, use_records: bool = True) -> None:
         self.files, self.storage, self.url = files, files.storage, files.manifest_url or files.url
-        self.spool = Spool()
+        self._spool = Spool()
         self._placer, self._use_records = placer, use_records
 
     @cached_property
@@ -82,9 +82,9 @@ class Source:
 
     def _shard(self, path: str, record: Record | None, most: int) -> Shard:
         if self._placer:
-            return Shard(*self._placer(path), record, self.spool, most)
+            return Shard(*self._placer(path), record, self._spool, most)
         url = self.storage.join(self.folder, checked_path(self.url, path))
-        return Shard(self.storage, url, record, self.spool, most)
+        return Shard(self.storage, url, record, self._spool, most)
 
     @cached_property
     def groups(self) -> list[StoredGroup]:
@@ -128,9 +128,9 @@ class Source:
             raise corrupt(shard.url, cause)
         with naming(shard.url):
             limits.check(shard.size, limits.TOPOLOGY_BYTES, "bytes in a binary topology")
-        memory = allocate(shard.size)
-        shard.read_into(0, memory, lambda _: None)
-        return {**self.manifest.document, "modelTopology": memory.toreadonly()}
+        memory = io.BytesIO(bytes(shard.size))  # The one way to fill a bytes object in place.
+        shard.read_into(0, memory.getbuffer(), lambda _: None)
+        return {**self.manifest.document, "modelTopology": memory.getvalue()}
 
     def info(self) -> ModelInfo:
         binary = bool(self.files.topology or self.manifest.topology)

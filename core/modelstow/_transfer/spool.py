@@ -1,6 +1,7 @@
 """A scratch copy of objects that can only be read from their start."""
 
 import threading
+import weakref
 from functools import cached_property
 from typing import IO
 
@@ -18,12 +19,9 @@ class Spool:
     def file(self) -> IO[bytes]:
         from tempfile import SpooledTemporaryFile
 
-        return SpooledTemporaryFile(_IN_MEMORY)
-
-    def close(self) -> None:
-        if file := vars(self).pop("file", None):
-            with self.lock:
-                file.close()
+        file = SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115
+        weakref.finalize(self, file.close)
+        return file
 
 
 class Spooled:

@@ -6,7 +6,7 @@ import hashlib
 import json
 import logging
 import os
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import replace
 
 from .._cache.entries import CacheFolder, Entry, Label
@@ -166,8 +166,7 @@ class _CachedLoad:
             os.utime(entry.path)
             files = open_place(entry.path / MANIFEST).locate()
             if digest(files.data) == entry.label.own_digest:
-                with closing((source := Source(files)).spool):
-                    model = load_model(source, wishes, progress or self._progress)
+                model = load_model(Source(files), wishes, progress or self._progress)
                 marks = frozenset(entry.label.marks if entry.label.partial or model._part_of else ())
                 return assemble(model._document, model._groups, marks, model.weights)
         self._folder.discard(entry.path)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from contextlib import closing, suppress
+from contextlib import suppress
 from typing import Literal
 
 from .._contract.store import Upload
@@ -152,8 +152,7 @@ def _verify_copy(source: Source, target: Place, written: bytes) -> None:
         url = target_url(target)
         files = Files(target.storage, url, *read_manifest(target.storage, url))
         if files.data == written:
-            with closing((copied := Source(files)).spool):
-                return verify_model(copied, Progress())
+            return verify_model(Source(files), Progress())
     else:
         ours, theirs = load_model(source, Wishes(), Progress()), load_from_handler(target)
         if _contents(ours) == _contents(theirs):

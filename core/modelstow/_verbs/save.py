@@ -8,8 +8,7 @@ from typing import Any, Literal
 from .._errors import OptionError, UsageError
 from .._format.artifacts import ModelArtifacts, assemble
 from .._format.group import Group
-from .._format.quantization import Quantize, choose_dtypes
-from .._format.quantization import quantize as quantize_group
+from .._format.quantization import Quantize, choose_dtypes, quantize as quantize_group
 from .._text import Url
 from .._transfer.payloads import InMemory
 from .._transfer.progress import Progress, ProgressOption, reporting

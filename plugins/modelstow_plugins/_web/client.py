@@ -76,9 +76,8 @@ class Client:
         parts, origin = urlsplit(url), origin_of(url)
         sent = {"user-agent": "modelstow", "accept-encoding": "identity"}
         if parts.username is not None:
-            sent |= urllib3.make_headers(
-                basic_auth=unquote(f"{parts.username}:{parts.password or ''}"), basic_auth_encoding="utf-8"
-            )
+            login = unquote(f"{parts.username}:{parts.password or ''}", "latin-1")  # Keeps the bytes.
+            sent |= {"authorization": urllib3.make_headers(basic_auth=login).popitem()[1]}
         for more in (self._private_headers() if origin == self._home else {}, headers or {}):
             sent |= {name.lower(): value for name, value in more.items()}
         if parts.query:

@@ -7,7 +7,6 @@ from typing import Any
 
 from gcsfs.credentials import GoogleCredentials
 from google.auth.exceptions import DefaultCredentialsError, TransportError
-from google.oauth2.credentials import Credentials
 
 from modelstow.plugin import TransientError
 
@@ -19,6 +18,8 @@ _credentials = Kept[tuple[Any, Any]]()
 
 
 def authorization(token: Any) -> dict[str, str]:
+    if isinstance(token, str) and token not in _METHODS and not _is_file(token):
+        return {"Authorization": f"Bearer {token.strip()}"}  # gcsfs would first post it to Google.
     headers: dict[str, str] = {}
     key = repr((token, os.getenv("GOOGLE_APPLICATION_CREDENTIALS")))
     try:
@@ -38,12 +39,15 @@ def authorization(token: Any) -> dict[str, str]:
     return headers
 
 
+def _is_file(token: Any) -> bool:
+    named = isinstance(token, str) and (token.endswith(".json") or os.path.isfile(token))
+    return named or isinstance(token, os.PathLike)
+
+
 def _method(token: Any) -> Any:
     if token is None:
         return "google_default"  # gcsfs's own default would go anonymous in silence.
-    if isinstance(token, os.PathLike) or (isinstance(token, str) and token.endswith(".json")):
+    if _is_file(token):
         os.stat(token)
         return os.fspath(token)
-    if isinstance(token, str) and token not in _METHODS and not os.path.exists(token):
-        return Credentials(token)  # type: ignore[no-untyped-call]  # gcsfs would post a bare token to Google.
     return token

@@ -4,8 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 import modelstow
 from modelstow._format.shards import readable_by_tfjs
@@ -30,6 +29,7 @@ EDITS = {
     "sorted keys": lambda d: json.dumps(d, sort_keys=True).encode(),
     "reversed keys": lambda d: json.dumps(reordered(d)).encode(),
     "nulls": lambda d: json.dumps(with_nulls(d)).encode(),
+    "whole numbers with a point": lambda d: json.dumps(json.loads(json.dumps(d), parse_int=float)).encode(),
     "dot slash": lambda d: json.dumps(d).replace('"group1', '"./group1').encode(),
 }
 

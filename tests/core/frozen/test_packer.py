@@ -3,8 +3,7 @@ import ctypes
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from modelstow import CorruptModelError, StringTensor, UsageError
 from modelstow._frozen.binding import tensors
