@@ -21,6 +21,8 @@ def bucket_and_key(url: str) -> tuple[str, str]:
     bucket, _, key = url.partition("://")[2].partition("/")
     if not bucket:
         raise modelstow.UsageError("the URL names no bucket")
+    if "@" in bucket or (":" in bucket and "@" in key):
+        raise modelstow.UsageError("credentials belong in storage_options or the environment, not in the URL")
     return bucket, key
 
 
@@ -59,4 +61,7 @@ class BucketStore(ABC):
         bucket, prefix = bucket_and_key(url)
         root = url.removesuffix(prefix)
         # Consoles mark a folder with an empty object whose key ends in a slash.
-        return (root + key for key in self._keys(bucket, prefix, delimiter) if not key.endswith("/"))
+        try:
+            yield from (root + key for key in self._keys(bucket, prefix, delimiter) if not key.endswith("/"))
+        except FileNotFoundError:  # The core would take this for an empty folder.
+            raise OSError("there is no such bucket") from None

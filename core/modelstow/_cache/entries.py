@@ -13,7 +13,6 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from .._errors import AccessDeniedError
-from .._text import printable
 from .settings import CacheSettings
 
 _LABEL = "entry.json"
@@ -26,17 +25,20 @@ class Label:
     """What an entry is a copy of. It holds digests where the original could hold a secret."""
 
     url: str
+    requests: list[str]
+    """Those that have loaded this model, newest first."""
+    selection: str | None
+    """Which weights it has, if not all."""
     source_digest: str
     """Of the source's manifest."""
     own_digest: str
     """Of the entry's manifest, which no checksum covers."""
     manifest_key: str
     """Of the URL at which the source's manifest was found."""
-    manifest_version: str | None
-    file_versions: list[str]
-    """Of each file that has no checksums, its address and version in one digest."""
+    manifest_size: int
+    manifest_stamp: str
+    file_stamps: list[str]
     marks: list[str]
-    partial: bool
 
 
 @dataclass(frozen=True)
@@ -69,9 +71,7 @@ class CacheFolder:
         self.root.mkdir(0o700, exist_ok=True)
         status = self.root.lstat()
         if user is not None and (status.st_uid != user or status.st_mode & 0o077):
-            raise AccessDeniedError(
-                f"{printable(str(self.root))}: the cache must be yours alone, with mode 700"
-            )
+            raise AccessDeniedError(f"the cache's folder {self.root.name} must be yours alone, with mode 700")
 
     def entries(self, pattern: str = "*") -> list[Entry]:
         found = []
@@ -101,11 +101,14 @@ class CacheFolder:
             json.dump(asdict(label), file)
         os.replace(name, folder / _LABEL)
 
-    def commit(self, scratch: Path, name: str, label: Label) -> None:
+    def commit(self, scratch: Path, name: str, label: Label) -> Entry | None:
         self.write_label(scratch, label)
-        with suppress(OSError):  # Another process got there first.
-            scratch.rename(self.root / name)
+        try:
+            path = scratch.rename(self.root / name)
+        except OSError:  # Another process got there first.
+            return None
         self.trim(self.limit)
+        return Entry(path, label)
 
     def trim(self, limit: int) -> None:
         """Drop the entries that were used longest ago, and what killed processes left."""

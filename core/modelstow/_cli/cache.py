@@ -23,7 +23,12 @@ def cache(action: str, folder: str | None, as_json: bool) -> None:
     settings = settings_for(folder, offline=False)
     cached = CacheFolder(settings)
     entries: list[dict[str, Any]] = [
-        {"url": e.label.url, "partial": e.label.partial, "bytes": e.size(), "last_used": _date(e.last_used())}
+        {
+            "url": e.label.url,
+            "partial": bool(e.label.selection),
+            "bytes": e.size(),
+            "last_used": _date(e.last_used()),
+        }
         for e in sorted(cached.entries(), key=lambda entry: entry.label.url)
     ]
     total = sum(entry["bytes"] for entry in entries)

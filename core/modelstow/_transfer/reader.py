@@ -160,9 +160,3 @@ def read_manifest(storage: Storage, url: str) -> tuple[bytes, Download]:
 def settled_version(download: Download) -> str | None:
     """What to compare in order to learn that an object has not changed, if anything can be trusted."""
     return f"{download.size}:{download.version}" if download.version and download.settled else None
-
-
-def current_version(storage: Storage, url: str) -> str | None:
-    with Reader(storage, url, 0, 1) as reader:
-        reader.read_up_to(1)  # Lets the connection be used again.
-        return settled_version(reader.first)

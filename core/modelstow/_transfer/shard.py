@@ -100,8 +100,10 @@ class Shard:
             raise corrupt(
                 self.url, cause or f"it is damaged: the checksum of the block at byte {bad} is wrong"
             )
-        if self.guessed and start == 0 and impostor(data):
-            raise WrongGuessError
+        if self.guessed and start == 0:
+            self.head = data[:HEAD_BYTES].tobytes()
+            if impostor(self.head):
+                raise WrongGuessError
 
     @contextmanager
     def _open(self, start: int, stop: int) -> Iterator[Callable[[int, memoryview], int]]:

@@ -103,6 +103,7 @@ class Client:
             response = self.send("GET", url, headers)
             location = response.get_redirect_location()
             if not location:
+                response.url = url
                 return response
             short_body(response)
             # http.client read the header's bytes as Latin-1.

@@ -13,13 +13,14 @@ import modelstow
 from modelstow.plugin import Download, to_files
 
 from .._reading import read_all
-from .._web import RETRIES, TIMEOUT
+from .._web import RETRIES, TIMEOUT, check_patience
 from . import urls
 
 if TYPE_CHECKING:
     from .._web.client import Client
 
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_CONTENT_ETAG = re.compile("[0-9a-fA-F]{32}")
 _HEADER_VALUE = re.compile(r"[\t -~\x80-\xff]*")
 
 
@@ -53,6 +54,7 @@ class HttpStore:
             if not (_HEADER_NAME.fullmatch(name) and _HEADER_VALUE.fullmatch(value)):
                 raise modelstow.UsageError("a header has a character that HTTP does not allow")
         self._timeout, self._proxy = timeout, proxy
+        check_patience(timeout, retries)
         self._ca_bundle = None if ca_bundle is None else os.fspath(ca_bundle)
         self.stow_retries = retries
 
@@ -87,7 +89,9 @@ class HttpStore:
             short_body(response)
             raise error_for(response.status, response.headers.get("Retry-After"))
         version = " ".join(filter(None, map(response.headers.get, ("ETag", "Last-Modified"))))
-        return download_of(response, version or None, settled=is_settled(response))
+        # A redirect may lead elsewhere next time, and only an ETag made of the content is good across URLs.
+        comparable = response.url == url or bool(_CONTENT_ETAG.search(response.headers.get("ETag", "")))
+        return download_of(response, version or None, settled=comparable and is_settled(response))
 
     def save(self, artifacts: modelstow.ModelArtifacts) -> Reply:
         """Send the model in one request, which is never repeated: the server may have acted on it."""

@@ -1,7 +1,10 @@
 """How a shard's URL follows from its model's."""
 
 import re
+from contextlib import suppress
 from urllib.parse import quote, urlsplit
+
+import modelstow
 
 _PARTS = re.compile(r"([^/]*//[^/?#]*)([^?#]*)(\?[^#]*)?", re.DOTALL)
 # Firebase Storage and others write an object's folders as `dir%2Fname`.
@@ -12,9 +15,10 @@ _HUB_QUERY = "tfjs-format=file"
 def parts_of(url: str) -> tuple[str, str, str]:
     """The origin, the path, and the query with its `?`."""
     found = _PARTS.match(url.strip())
-    if not found or not urlsplit(url).hostname:
-        raise OSError("it is not a valid URL")
-    return found[1], found[2] or "/", found[3] or ""
+    with suppress(ValueError):  # Its message may quote a part of a password.
+        if found and (parts := urlsplit(url)).hostname and parts.port != 0:
+            return found[1], found[2] or "/", found[3] or ""
+    raise modelstow.UsageError("it is not a valid URL; in a password, write / as %2F")
 
 
 def normalize(url: str, *, from_tfhub: bool = False) -> str:

@@ -4,6 +4,7 @@ import os
 import stat
 import time
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 
@@ -52,7 +53,7 @@ def test_a_warm_load_makes_one_small_request_and_offline_makes_none(url, server)
     modelstow.load(url)
     server.requests.clear()
     assert_weights(modelstow.load(url), mixed())
-    assert [request.sent for request in server.requests] == [1]
+    assert [request.name for request in server.requests] == ["model.json"]
     assert_weights(modelstow.load(url.removesuffix("/model.json"), offline=True), mixed())
     assert_weights(modelstow.load(url, offline=True, weights=["ids"]), {"ids": mixed()["ids"]})
     with pytest.raises(modelstow.ModelNotFoundError, match="offline"):
@@ -81,7 +82,7 @@ def test_files_without_checksums_are_each_revalidated(server):
     modelstow.load(f"{server.url}/")
     server.requests.clear()
     assert modelstow.load(f"{server.url}/").model_topology == server.files["tensorflowjs_model.pb"]
-    assert [request.sent for request in server.asked("shard")] == [1, 1, 1]
+    assert [request.sent for request in server.asked("shard")] == [256] * 3
     server.files["group1-shard1of3.bin"] = b"\0" + server.files["group1-shard1of3.bin"][1:]
     assert not modelstow.load(f"{server.url}/").weights["flag"]
 
@@ -102,6 +103,7 @@ def test_a_new_signature_finds_the_entry_but_a_refusal_does_not(url, server):
     server.requests.clear()
     assert_weights(modelstow.load(f"{url}?sig=2"), mixed())
     assert server.asked("shard") == []
+    assert_weights(modelstow.load(f"{url}?sig=2", offline=True), mixed())
     server.on("", lambda request: request.reply(403))
     with pytest.raises(modelstow.AccessDeniedError):
         modelstow.load(f"{url}?sig=1")
@@ -187,3 +189,59 @@ def test_processes_fill_read_and_clear_it_at_once(url, cache):
 
     assert in_forks(work) == [0] * 4
     assert len(list(cache.rglob("*.bin"))) <= 1
+
+
+def with_one_date(request, files):
+    """Two models as a web server shows them after they were unpacked from archives with fixed dates."""
+    request.server.files = files
+    reply = request.reply
+    request.reply = lambda status, body, headers, **options: reply(
+        status, body, headers | {"ETag": '"0-1"'}, **options
+    )
+    request.serve()
+
+
+@pytest.mark.usefixtures("cache")
+@pytest.mark.parametrize("kind", ["small manifest", "large manifest", "foreign"])
+def test_equal_sizes_and_etags_do_not_hide_a_change(server, tmp_path, kind):
+    for seed in (1, 2):
+        model = modelstow.ModelArtifacts(
+            weights(seed), model_topology={"x": "y" * 99_999 * (kind == "large manifest")}
+        )
+        files = foreign_files(weights(seed)) if kind == "foreign" else own_files(model, tmp_path / str(seed))
+        server.rules.clear()
+        server.on("", lambda request, files=files: with_one_date(request, files))
+        for _ in range(2):
+            server.requests.clear()
+            assert_weights(modelstow.load(f"{server.url}/"), weights(seed))
+        assert sum(request.sent for request in server.requests) <= 16 << 10
+
+
+@pytest.mark.usefixtures("cache")
+@pytest.mark.parametrize("chosen_by", ["redirect", "header", "converter"])
+def test_models_that_differ_only_in_their_last_bytes(server, chosen_by):
+    for seed in (1, 2):
+        values = {**weights(), "last": np.array([seed], "i4")}
+        server.rules.clear()
+
+        def act(request, seed=seed, values=values):
+            if chosen_by == "redirect" and "/v" not in request.path:
+                return request.reply(302, headers={"Location": f"/v{seed}/{request.name}"})
+            return with_one_date(request, foreign_files(values))
+
+        server.on("", act)
+        options = {
+            "redirect": {},
+            "header": {"storage_options": {"headers": {"X-Model": seed}}},
+            "converter": {"weight_url_converter": f"{server.url}/v{seed}/{{}}".format},
+        }[chosen_by]
+        if chosen_by == "converter":
+            with pytest.raises(modelstow.ModelNotFoundError, match="offline"):
+                modelstow.load(f"{server.url}/", offline=True, **options)
+        assert_weights(modelstow.load(f"{server.url}/", **options), values)
+
+
+def test_a_folder_that_cannot_be_a_cache(url, tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(modelstow.StorageError, match="file"):
+        modelstow.load(url, cache=tmp_path / "file")
