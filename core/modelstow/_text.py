@@ -6,15 +6,20 @@ from itertools import islice
 
 from ._errors import UsageError
 
-_USERINFO = re.compile(r"(?<=://)[^/:]*:[^/]*@|(?:(?<=http://)|(?<=https://))[^/?#]*@", re.IGNORECASE)
+_USERINFO = re.compile(
+    r"(?<=://)[^/:]*:[^/]*@"
+    r"|(?<=://)[^/:\[]+:(?!\d*(?:[/\\?#:]|$))[^@]*@"  # A password with a bare slash, as against a port.
+    r"|(?:(?<=http://)|(?<=https://))[^/?#]*@",
+    re.IGNORECASE,
+)
 _WEB_QUERY = re.compile(r"(https?://[^?#]*)[?#].*", re.IGNORECASE | re.DOTALL)
-# In an object key `?` is an ordinary character, so there only `?name=` starts a query.
-_OTHER_QUERY = re.compile(r"(://[^?]*)\?[\w.%-]+=.*", re.DOTALL)
+# In a path or an object key `?` is an ordinary character, so there only `?name=` starts a query.
+_OTHER_QUERY = re.compile(r"\?[\w.%-]+=.*", re.DOTALL)
 
 
 def redact(url: str) -> str:
     """Return a URL without its user, password and query, for messages and logs."""
-    return _OTHER_QUERY.sub(r"\1", _WEB_QUERY.sub(r"\1", _USERINFO.sub("", url)))
+    return _OTHER_QUERY.sub("", _WEB_QUERY.sub(r"\1", _USERINFO.sub("", url)))
 
 
 def printable(text: str, limit: int = 1000) -> str:

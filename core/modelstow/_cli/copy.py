@@ -47,6 +47,10 @@ def _parse_quantize(context: click.Context, parameter: click.Parameter, rules: t
     return globs | {rule: True for rule in rules if "=" not in rule} or None
 
 
+def _relative_error(weight: modelstow.QuantizedWeight) -> float:
+    return weight.max_error / (weight.max_abs or 1)
+
+
 def _report(verb: str, result: modelstow.SaveResult, as_json: bool) -> None:
     if as_json:
         echo_json(result)
@@ -59,11 +63,13 @@ def _report(verb: str, result: modelstow.SaveResult, as_json: bool) -> None:
                 human_size(w.bytes_before),
                 human_size(w.bytes_after),
                 f"{w.max_error:.2g}",
-                f"{w.max_error / (w.max_abs or 1):.3%}",
+                f"{_relative_error(w):.3%}",
             )
             for w in result.quantized
         )
         echo_table(("NAME", "DTYPE", "BEFORE", "AFTER", "MAX ERROR", "OF MAX"), rows)
+        worst = max(result.quantized, key=_relative_error)
+        echo(f"The largest error is {_relative_error(worst):.3%}, in {worst.name}")
     shards = f" in {counted(len(result.shards), 'shard')}" if result.shards else ""
     saved = sum(weight.bytes_before - weight.bytes_after for weight in result.quantized)
     before = f" (was {human_size(result.weight_bytes + saved)})" if saved else ""
@@ -81,7 +87,10 @@ def _report(verb: str, result: modelstow.SaveResult, as_json: bool) -> None:
 @_transfer_options
 def copy(as_json: bool, **options: Any) -> None:
     """Copy a model, all or nothing."""
-    _report("Copied", modelstow.copy(**_each_side(options)), as_json)
+    result = modelstow.copy(**_each_side(options))
+    if options["quantize"] and not result.quantized:
+        click.echo("Nothing was quantized: no chosen weight is a float that is stored otherwise.", err=True)
+    _report("Copied", result, as_json)
 
 
 @click.command()

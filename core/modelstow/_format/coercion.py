@@ -27,7 +27,7 @@ def to_tensor(name: str, value: Any, *, borrow: bool) -> Tensor:
                 return StringTensor(value)
             if np.ma.is_masked(value):
                 raise UsageError("the format has no masks; fill the array first")
-            value = np.asarray(value)
+            value = _from_list(value) if isinstance(value, list | tuple) else np.asarray(value)
         if value.dtype.kind in "OSUT":
             return StringTensor(value)
     except TypeError as error:
@@ -36,6 +36,20 @@ def to_tensor(name: str, value: Any, *, borrow: bool) -> Tensor:
         raise UsageError(f"weight {quoted(name)}: {error}") from None
     array: Array = value if value.dtype in _STORABLE else _convert(name, value)
     return array if array.flags.c_contiguous and (borrow or _is_frozen(array)) else frozen_copy(array)
+
+
+def _from_list(items: Any) -> Array:
+    """numpy would turn numbers among strings into text, and round large integers among floats."""
+    array: Array = np.asarray(items)
+    if array.dtype.kind in "SU":
+        return np.array(items, object)
+    if array.dtype.kind in "fc" and (abs(array) >= 2**53).any():
+        exact = np.array(items, object)
+        if ((exact != array.astype(object)) & (array == array)).any():
+            raise UsageError(
+                "no dtype holds all its values exactly; make it an array of the dtype that you want"
+            )
+    return array
 
 
 def _holds_strings(value: Any) -> bool:

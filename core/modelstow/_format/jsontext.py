@@ -15,6 +15,10 @@ class NotAModelError(CorruptModelError):
     """The file is something else altogether."""
 
 
+class NotJsonError(NotAModelError):
+    """The file may be a manifest that was damaged."""
+
+
 def _check_limits(utf8: bytes) -> None:
     limits.check(len(utf8), limits.MANIFEST_BYTES, "bytes in a manifest")
     depth, values = ffi.new("size_t *"), ffi.new("size_t *")
@@ -32,7 +36,7 @@ def parse(data: bytes) -> Any:
         raise
     except ValueError as error:
         cause = impostor(data) or (f"it is not valid JSON: {error}" if data else "it is empty")
-    raise NotAModelError(cause)
+    raise NotJsonError(cause)
 
 
 def serialize(value: Any) -> bytes:

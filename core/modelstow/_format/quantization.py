@@ -1,5 +1,6 @@
 """From values to stored codes, with the same results as the TF.js converter."""
 
+import logging
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ import numpy as np
 
 from .._errors import OptionError, UsageError
 from .._native import ffi, lib
-from .._text import quoted
+from .._text import listing, quoted
 from .._workers import run_all
 from .buffers import Array, allocate, offsets_of, steps, view_as
 from .dequantization import STEP, decode, threads_for
@@ -57,7 +58,12 @@ def choose_dtypes(request: Quantize | None, names: Sequence[str]) -> dict[str, s
         raise OptionError(f"only one dtype can take all other weights, not {' and '.join(defaults)}")
     chosen: dict[str, str] = {}
     for dtype, patterns in rules.items():
-        for name in () if isinstance(patterns, bool) else match(patterns, names)[0]:
+        found, unmatched = match([] if isinstance(patterns, bool) else patterns, names)
+        if unmatched and dtype == "float32":  # A slip here would quantize what was to stay exact.
+            raise UsageError(f"no weight matches {listing(unmatched)}; the model has {listing(names)}")
+        if unmatched:
+            logging.getLogger("modelstow").warning("No weight matches %s for %s", listing(unmatched), dtype)
+        for name in found:
             if chosen.setdefault(name, dtype) != dtype:
                 raise UsageError(f"weight {quoted(name)} matches both {chosen[name]} and {dtype}")
     return dict.fromkeys(names, defaults[0]) | chosen if defaults else chosen

@@ -8,14 +8,19 @@ from .._errors import OptionError, UsageError
 from .._text import listing, quoted
 
 
+def as_patterns(given: str | Iterable[str]) -> list[str]:
+    patterns = [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
+    if not all(isinstance(pattern, str) for pattern in patterns):
+        raise OptionError(f"weights are chosen by a list of names or globs, not {quoted(given)}")
+    return patterns
+
+
 def match(patterns: str | Iterable[str], names: Sequence[str]) -> tuple[set[str], list[str]]:
     """Return the names that match, and the patterns that match none. An exact name is never a glob."""
     known = set(names)
     found: set[str] = set()
     unmatched = []
-    for pattern in [patterns] if isinstance(patterns, str) else patterns:
-        if not isinstance(pattern, str):
-            raise OptionError(f"a weight's name or glob must be a str, not {quoted(pattern)}")
+    for pattern in as_patterns(patterns):
         hits = (
             [pattern]
             if pattern in known

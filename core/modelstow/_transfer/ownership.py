@@ -9,7 +9,8 @@ from urllib.parse import unquote
 from .._errors import CorruptModelError, ModelNotFoundError
 from .._format import limits, manifest
 from .._format.diagnosis import HEAD_BYTES
-from .._format.shards import inside_folder, looks_like_shard
+from .._format.jsontext import NotJsonError
+from .._format.shards import MANIFEST, inside_folder, looks_like_shard
 from .._workers import run_all
 from .reader import Reader
 from .storage import Storage
@@ -18,29 +19,38 @@ _BEFORE_JSON = b"\xef\xbb\xbf\xff\xfe\x00 \t\r\n"
 _WORD = re.compile(r"[^\"/\\]+")
 
 
-def names_in_use(storage: Storage, urls: Iterable[str]) -> set[str]:
-    """The file names, in lower case, that the manifests among `urls` mention. They may have any name."""
+def names_in_use(storage: Storage, urls: Iterable[str]) -> tuple[set[str], dict[str, str]]:
+    """Read the manifests among `urls`, which may have any name.
+
+    Return the file names that they mention, in lower case, and by folder any that is beyond reading.
+    """
+    unreadable: dict[str, str] = {}
 
     def names_in(url: str) -> list[str]:
+        folder, name = storage.split(url)
+        is_json = name.lower().endswith(".json")
         try:
             with Reader(storage, url) as reader:
                 data = reader.read_up_to(HEAD_BYTES)
                 too_large = (reader.first.size or 0) > limits.MANIFEST_BYTES
-                if too_large or data.lstrip(_BEFORE_JSON)[:1] not in (b"{", b"[", b""):
+                if too_large or not (is_json or data.lstrip(_BEFORE_JSON)[:1] in (b"{", b"[")):
                     return []
                 data += reader.read_up_to(limits.MANIFEST_BYTES)
         except ModelNotFoundError:
             return []
         try:
             paths = manifest.named_files(data)
-        except CorruptModelError:
+        except CorruptModelError as error:
+            if is_json and (name == MANIFEST or isinstance(error, NotJsonError)):
+                unreadable[folder] = url
             # Someone may yet mend a damaged manifest, so whatever it mentions is in use.
             text = data.replace(b"\0", b"").decode(errors="replace")
             return _WORD.findall(text) if '"paths"' in text else []
         return [_name(form) for path in paths for form in (path, unquote(path))]
 
     manifests = [url for url in urls if not looks_like_shard(storage.split(url)[1])]
-    return {name.lower() for names in run_all(names_in, manifests, storage.workers) for name in names}
+    found = run_all(names_in, manifests, storage.workers)
+    return {name.lower() for names in found for name in names}, unreadable
 
 
 def _name(path: str) -> str:
@@ -65,7 +75,7 @@ def unshared(
         url for parent in parents if storage.identity(url := storage.join(folder, parent)).startswith(root)
     ]
     present = {url for each in folders for url in storage.list(each, deep=False)}
-    used = names_in_use(storage, present.difference(ignoring))
+    used, _ = names_in_use(storage, present.difference(ignoring))
     names = {storage.join(folder, path): _name(path).lower() for path in sorted(inside)}
     return [
         url

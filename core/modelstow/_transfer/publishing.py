@@ -56,9 +56,7 @@ class Publisher:
                     manifest.named_files(current) if current else [],
                 )
         except CorruptModelError:
-            cause = (
-                "it exists and is not a model, so it is not overwritten; delete it, or choose another name"
-            )
+            cause = "it exists and is not a model; choose another name, or delete it with another tool"
             raise located(TargetExistsError, self._url, cause) from None
         if current and self._part_of and self._part_of & marks_of(self._storage, self._url, current):
             cause = "only some weights were loaded from this model, so saving over it would lose the others"

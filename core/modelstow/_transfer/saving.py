@@ -111,9 +111,8 @@ def save_model(
         raise shard_exists(min(taken))
     sizes = [stop - start for _, start, stop in jobs.values()]
     writer = ShardWriter(storage, tagged=bool(tag), advance=progress.start(sum(sizes)))
-    workers = workers_for([storage, reading or storage]).at_most(
-        _IN_FLIGHT // min(max([1, *sizes]), BUFFERED)
-    )
+    room = _IN_FLIGHT if reading else _IN_FLIGHT_FROM_MEMORY
+    workers = workers_for([storage, reading or storage]).at_most(room // min(max([1, *sizes]), BUFFERED))
     try:
         written = run_all(lambda name: writer.write(urls[name], *jobs[name]), list(jobs), workers)
         records = dict(zip(jobs, written, strict=True))

@@ -10,6 +10,7 @@ from .._cache.settings import CacheOption, cache_for
 from .._errors import OptionError, PluginError
 from .._format.artifacts import ModelArtifacts, subset
 from .._format.buffers import ALIGNMENT
+from .._format.selection import as_patterns
 from .._transfer.loading import Wishes, load_model
 from .._transfer.progress import ProgressOption, reporting
 from .places import Location, Path, Place, StorageOptions, open_place
@@ -92,7 +93,7 @@ def load_from_handler(place: Place) -> ModelArtifacts:
 def _load(place: Place, alignment: int, options: dict[str, Any]) -> ModelArtifacts:
     place = place.redirected(options.get("weight_path_prefix"), options.get("weight_url_converter"))
     weights = options.get("weights")
-    patterns = None if weights is None else [weights] if isinstance(weights, str) else list(weights)
+    patterns = None if weights is None else as_patterns(weights)
     if not place.is_store:
         model = load_from_handler(place)
         return model if patterns is None else subset(model, patterns, place.marks())

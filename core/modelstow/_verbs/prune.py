@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import logging
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from datetime import timedelta
 from itertools import pairwise
 
 from .._errors import OptionError
 from .._format.shards import time_of
-from .._text import Url, quoted
+from .._text import Url, quoted, shown
 from .._transfer.ownership import names_in_use
 from .places import Location, StorageOptions, open_place
+
+log = logging.getLogger("modelstow")
 
 
 def prune(
@@ -26,7 +29,8 @@ def prune(
     Args:
         url: A folder, or a manifest for its folder.
         grace: A time, or seconds. It spares saves in progress and shards that browsers may still want,
-            so it counts from the start of the next save in the same folder, if there was one.
+            so it counts from the start of the next save in the same folder, if there was one. In a folder
+            with several `.json` files, it counts from the latest.
         dry_run: Delete nothing.
         storage_options: The backend's options.
 
@@ -50,19 +54,31 @@ def prune(
         folder, name = storage.split(found)
         if (began := time_of(name)) is not None:
             tagged[folder][found] = began
-    expired = [found for files in tagged.values() for found in _expired(files, deadline)]
+    manifests = Counter(folder for folder, name in map(storage.split, urls) if name.lower().endswith(".json"))
+    expired = [
+        found
+        for folder, files in tagged.items()
+        for found in _expired(files, deadline, manifests[folder] > 1)
+    ]
     # The manifests are read after the listing, so that a save which ends in between is seen.
     near = [
         found for found in urls if (parts := storage.split(found))[0] in tagged or ".json" in parts[1].lower()
     ]
-    used = names_in_use(storage, near) if expired else set()
-    doomed = [found for found in expired if storage.split(found)[1] not in used]
+    used, unreadable = names_in_use(storage, near if expired else [])
+    for folder in unreadable.keys() & tagged.keys():
+        log.warning("%s may be a damaged manifest, so its folder is not pruned", shown(unreadable[folder]))
+    doomed = [
+        found
+        for found in expired
+        if (parts := storage.split(found))[0] not in unreadable and parts[1] not in used
+    ]
     if not dry_run:
         storage.delete(doomed)
     return list(map(Url, doomed))
 
 
-def _expired(files: dict[str, float], deadline: float) -> list[str]:
+def _expired(files: dict[str, float], deadline: float, shared: bool) -> list[str]:
     saves = sorted({began for url, began in files.items() if ".modelstow." not in url})
-    replaced_at = dict(pairwise(saves))
+    # Among several models, the next save may have been of another one.
+    replaced_at = dict.fromkeys(saves, max(saves, default=0)) if shared else dict(pairwise(saves))
     return [url for url, began in files.items() if replaced_at.get(began, began) <= deadline]

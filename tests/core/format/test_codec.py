@@ -70,7 +70,16 @@ def test_a_lossy_conversion_names_the_weight_and_the_cast(value):
 
 
 @pytest.mark.parametrize(
-    "value", [None, np.array(["2020"], "M8[Y]"), [[1], [1, 2]], np.ma.masked_equal([1, 2], 2), 2**70]
+    "value",
+    [
+        None,
+        np.array(["2020"], "M8[Y]"),
+        [[1], [1, 2]],
+        np.ma.masked_equal([1, 2], 2),
+        2**70,
+        [1.5, "x"],
+        [2**53 + 1, 0.5],
+    ],
 )
 def test_what_is_no_tensor_is_refused(value):
     with pytest.raises(modelstow.UsageError, match="weight 'w'"):

@@ -94,3 +94,10 @@ def test_globs_choose_dtypes_and_other_kinds_pass():
 def test_bad_requests(request_):
     with pytest.raises(modelstow.UsageError, match="uint8"):
         modelstow.encode_weights(weights(), quantize=request_)
+
+
+def test_a_glob_that_matches_nothing(caplog):
+    modelstow.encode_weights(weights(), quantize={"uint8": "nope*"})
+    assert "No weight matches 'nope*'" in caplog.text
+    with pytest.raises(modelstow.UsageError, match="no weight matches 'w00'"):
+        modelstow.encode_weights(weights(), quantize={"uint8": True, "float32": "w00"})

@@ -6,6 +6,7 @@ from click.testing import CliRunner
 
 import modelstow
 from modelstow._cli import main
+from modelstow.plugin import redact
 from tests.support.models import assert_weights, own_files, weights
 from tests.support.needs import require_module
 from tests.support.scripted import scripted
@@ -131,3 +132,19 @@ def test_headers_go_to_the_models_own_origin_only(server, tmp_path, way):
         request.headers["X-Key"] == SECRET and request.headers["Authorization"] for request in server.requests
     )
     assert [(r.headers["X-Key"], r.headers["Authorization"]) for r in other.requests] == [(None, None)] * 3
+
+
+@pytest.mark.parametrize(
+    "url", ["s3://id:{0}/{0}@bucket/m", "http://me:{0}/{0}@127.0.0.1:1/m", "127.0.0.1:1/m.json?sig={0}"]
+)
+def test_a_mistyped_url_shows_no_secret(url):
+    with pytest.raises(modelstow.ModelstowError) as caught:
+        modelstow.load(url.format(SECRET))
+    assert SECRET not in everything_about(caught.value)
+
+
+@pytest.mark.parametrize(
+    "url", ["http://host:8080/@scope/m", "http://[::1]:80/a@1/m", "file://C:/a@b", "s3://b/m #1?[a] é@"]
+)
+def test_redaction_leaves_ordinary_urls_alone(url):
+    assert redact(url) == url

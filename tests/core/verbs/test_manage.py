@@ -1,3 +1,4 @@
+import gzip
 import json
 import time
 from datetime import timedelta
@@ -154,3 +155,26 @@ def test_verify_finds_what_only_decoding_shows(tmp_path):
     )
     with pytest.raises(modelstow.CorruptModelError, match=r"model\.json: weight 'w'.*outside int32"):
         modelstow.verify(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [lambda data: b"<<<<<<< HEAD\n" + data, lambda data: data[:9], gzip.compress, lambda data: b"{}"],
+)
+def test_prune_leaves_a_folder_whose_manifest_is_damaged(tmp_path, caplog, damage):
+    modelstow.save(weights(), tmp_path)
+    (tmp_path / "model.json").write_bytes(damage((tmp_path / "model.json").read_bytes()))
+    assert modelstow.prune(tmp_path, grace=0) == []
+    assert "model.json may be a damaged manifest" in caplog.text
+
+
+def test_another_models_save_does_not_start_the_grace(tmp_path, monkeypatch):
+    for name, days_ago in (("a.json", 9), ("b.json", 8), ("a.json", 0)):
+        monkeypatch.setattr(time, "time_ns", lambda ago=days_ago: int((time.time() - ago * 86400) * 10**9))
+        modelstow.save(weights(), tmp_path / name, keep_previous=True)
+    assert modelstow.prune(tmp_path) == []
+
+
+def test_a_misspelt_bucket_is_not_an_empty_one(s3):
+    with pytest.raises(modelstow.StorageError, match="no such bucket"):
+        modelstow.prune("s3://misspelt", storage_options=s3.options)
