@@ -1,6 +1,7 @@
 """Time modelstow beside its peers: python -m tests.benchmarks [--write | SECTION...]"""
 
 import argparse
+import compileall
 import multiprocessing
 import os
 import platform
@@ -9,6 +10,8 @@ from concurrent.futures import ProcessPoolExecutor
 from importlib.metadata import version
 from pathlib import Path
 
+import modelstow
+import modelstow_plugins
 from tests.benchmarks import report
 from tests.benchmarks.sections import run_section
 from tests.support.needs import ROOT
@@ -44,6 +47,8 @@ def main():
     if arguments.write and arguments.sections:
         parser.error("the page comes from one whole run")
     os.environ.update(CLOUD_ENVIRONMENT, TF_CPP_MIN_LOG_LEVEL="3")
+    for package in (modelstow, modelstow_plugins):  # An editable install may have no bytecode.
+        compileall.compile_dir(package.__path__[0], quiet=2)
     sections = {}
     for name in arguments.sections or SECTIONS:
         # A process for each, so that one section's imports and heap do not weigh on the next.
