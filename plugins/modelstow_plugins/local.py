@@ -8,7 +8,7 @@ import os
 import re
 import stat
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote
@@ -94,13 +94,25 @@ class LocalStore:
             with open(descriptor, "wb") as file:
                 file.writelines(upload.chunks)
                 file.flush()
-                self._flush(descriptor)
+                if not upload.flushed_later:
+                    self._flush(descriptor)
+                elif sys.platform == "linux" and not self._scratch:
+                    os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)  # Starts the disk's work now.
             os.replace(path, url)
         except BaseException:
             with suppress(OSError):
                 os.unlink(path)
             raise
-        self._flush_folder(folder)
+        if not upload.flushed_later:
+            self._flush_folder(folder)
+
+    def stow_flush(self, urls: Sequence[str]) -> None:
+        """Flushing after all files are written lets one commit of the journal serve many."""
+        for url in urls:
+            with open(url, "r+b" if os.name == "nt" else "rb", buffering=0) as file:
+                self._flush(file.fileno())
+        for folder in set(map(os.path.dirname, urls)):
+            self._flush_folder(folder)
 
     def _make_folder(self, folder: str) -> None:
         parent = os.path.dirname(folder)

@@ -57,6 +57,7 @@ class Upload:
         exclusive: Raise `FileExistsError` rather than replace an object.
         content_type: What a web server should call the object.
         cache_control: How browsers may cache it.
+        flushed_later: `stow_flush` will be called for it, so it need not be durable yet.
         fingerprint: Text to keep with the object, for `stow_copy`.
     """
 
@@ -65,6 +66,7 @@ class Upload:
     exclusive: bool = False
     content_type: str = "application/octet-stream"
     cache_control: str = "no-cache"
+    flushed_later: bool = False
     fingerprint: str | None = None
 
     @classmethod
@@ -105,6 +107,9 @@ class StoreAbilities(Protocol):
 
     def stow_upload(self, url: str, upload: Upload, /) -> None:
         """Like `write`, without holding the whole object in memory."""
+
+    def stow_flush(self, urls: Sequence[str], /) -> None:
+        """Make uploads durable, where doing so for many at once is cheaper."""
 
     def stow_copy(self, source: str, target: str, upload: Upload, /) -> bool:
         """Copy within the service if `source` was stored with `upload.fingerprint`. Return whether it was."""

@@ -115,6 +115,7 @@ def save_model(
     workers = workers_for([storage, reading or storage]).at_most(room // min(max([1, *sizes]), BUFFERED))
     try:
         written = run_all(lambda name: writer.write(urls[name], *jobs[name]), list(jobs), workers)
+        writer.flush()
         records = dict(zip(jobs, written, strict=True))
         groups = [
             manifest.group_json(

@@ -27,7 +27,12 @@ class ShardWriter:
         self.ours: set[str] = set()
 
     def write(self, url: str, payload: Payload, start: int, stop: int) -> Record:
-        upload = Upload(chunks=(), size=stop - start, exclusive=not self._tagged)
+        upload = Upload(
+            chunks=(),
+            size=stop - start,
+            exclusive=not self._tagged,
+            flushed_later=self._storage.can("stow_flush"),
+        )
         if self._tagged:  # No other save uses the name, so even a half-written file is ours.
             upload = replace(upload, cache_control=_IMMUTABLE)
             self.ours.add(url)
@@ -88,6 +93,11 @@ class ShardWriter:
             return recorder.record()
 
         return storage.retried(url, attempt)
+
+    def flush(self) -> None:
+        if self.ours and self._storage.can("stow_flush"):
+            urls = sorted(self.ours)
+            self._storage.once(self._storage.split(urls[0])[0], self._storage.store.stow_flush, urls)
 
     def take_back(self) -> None:
         self._delete(sorted(self.ours))
