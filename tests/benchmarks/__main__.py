@@ -1,4 +1,4 @@
-"""Time modelstow beside its peers: python -m tests.benchmarks [--write | SECTION...]"""
+"""Time modelstow beside its peers: python -m tests.benchmarks [--write] [SECTION...]"""
 
 import argparse
 import compileall
@@ -18,6 +18,7 @@ from tests.support.needs import ROOT
 from tests.support.servers import CLOUD_ENVIRONMENT
 from tests.support.tfjs import VERSION
 
+PAGE = ROOT / "docs/benchmarks.md"
 SECTIONS = ["loading", "saving", "strings", "inference", "distant", "shapes", "processes", "verbs", "growth"]
 PACKAGES = [
     "numpy",
@@ -44,19 +45,17 @@ def main():
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--write", action="store_true", help="rewrite docs/benchmarks.md and its chart")
     arguments = parser.parse_args()
-    if arguments.write and arguments.sections:
-        parser.error("the page comes from one whole run")
     os.environ.update(CLOUD_ENVIRONMENT, TF_CPP_MIN_LOG_LEVEL="3")
     for package in (modelstow, modelstow_plugins):  # An editable install may have no bytecode.
         compileall.compile_dir(package.__path__[0], quiet=2)
-    sections = {}
     for name in arguments.sections or SECTIONS:
         # A process for each, so that one section's imports and heap do not weigh on the next.
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            title, sections[title] = process.submit(run_section, name, arguments.rounds).result()
+            title, results = process.submit(run_section, name, arguments.rounds).result()
+        if arguments.write:
+            report.write_page(PAGE, machine(), {title: report.table(results)})
     if arguments.write:
-        report.write_page(ROOT / "docs/benchmarks.md", machine(), sections)
-        report.write_chart(ROOT / "docs/benchmarks.png", sections)
+        report.write_chart(PAGE.with_suffix(".png"), PAGE)
 
 
 if __name__ == "__main__":

@@ -18,6 +18,7 @@ def rows(bench):
     bench.cleanup.enter_context(servers.running(command, port))
     for label, mebibytes in (("100 KB", 0.095), ("14 MiB", 14), ("50 MiB", 50), ("200 MiB", 200)):
         values, folder = tensors(mebibytes, 50, seed=2), emptied(bench.folder / str(mebibytes))
+        bench.working_mib = int(4 * mebibytes)
         url = f"http://127.0.0.1:{port}/{mebibytes}"
         modelstow.save(values, folder / "ours")
         peers.tensorflowjs_save(values, emptied(folder / "theirs"))

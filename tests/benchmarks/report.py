@@ -2,7 +2,7 @@
 
 import re
 
-from tests.benchmarks.harness import US, Grid, Row
+from tests.benchmarks.harness import US, Grid
 
 MARKS = re.compile(r"(?s)(<!-- figures -->\n).*(<!-- end of figures -->)")
 
@@ -41,20 +41,30 @@ def table(results):
     return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 
-def write_page(page, machine, sections):
-    body = "".join(f"\n## {title}\n\n{table(results)}" for title, results in sections.items())
+def tables_in(page):
+    return dict(re.findall(r"## (.*)\n\n((?:\|.*\n)+)", MARKS.search(page.read_text())[0]))
+
+
+def write_page(page, machine, tables):
+    """Replace these tables, by title, and keep the others."""
+    body = "".join(f"\n## {title}\n\n{text}" for title, text in (tables_in(page) | tables).items())
     page.write_text(MARKS.sub(lambda found: f"{found[1]}{machine}\n{body}\n{found[2]}", page.read_text()))
 
 
-def write_chart(path, sections):
+def write_chart(path, page):
     from matplotlib.figure import Figure
 
     bars = []
-    for title, results in sections.items():
-        for row in results:
-            if isinstance(row, Row) and row.targets:
-                peer = min((name for name in row.figures if name != US), key=row.ratio)
-                bars.append((f"{title.partition(' and ')[0]}: {row.work}", peer, row.ratio(peer)))
+    for title, text in tables_in(page).items():
+        for work, _, peers, target in re.findall(
+            r"(?m)^\| ([^|]*) \| ([^|]*) \| ([^|]*) \| ([^|]*) \|$", text
+        ):
+            if re.search(r"\dx ", target):
+                ratio, peer = min(
+                    (float(r), name)
+                    for name, r in re.findall(r"([^; ][^;]*) [\d,.]+ \S+ \(([\d.]+)x\)", peers)
+                )
+                bars.append((f"{title.partition(' and ')[0]}: {work}", peer, ratio))
     chart = Figure(figsize=(10, 0.9 + 0.26 * len(bars)), layout="constrained")
     axes = chart.subplots()
     colours = ["#2a7ab0" if ratio >= 1 else "#c4552d" for _, _, ratio in bars]

@@ -50,7 +50,7 @@ def rows(bench):
 
     bench.working_mib = 0
     for entry in corpus.models():
-        if entry["id"] in ("human-blazeface", "human-movenet-lightning", "vscode-languagedetection"):
+        if entry["id"] in ("human-blazeface", "human-movenet-lightning"):
             path = corpus.path_of(entry)
             (web.root / entry["id"]).symlink_to(path.parent)
             name = f"{entry['id']}/{path.name}"
