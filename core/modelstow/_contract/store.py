@@ -83,7 +83,7 @@ class StoreAbilities(Protocol):
     Attributes:
         stow_remote: False if the cache should leave this store alone. Default: True.
         stow_concurrency: The most calls at once. 1 keeps every call on the caller's thread.
-            Default: 100, of which only a few are used while the store answers quickly.
+            Default: 64, of which only a few are used while the store answers quickly.
         stow_retries: How often a call is repeated after a transient failure. Default: 4.
         stow_name_first: Try a URL as a manifest before trying it as a folder. Default: False.
     """

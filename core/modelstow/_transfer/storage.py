@@ -20,7 +20,7 @@ _RETRIES = 4
 _FIRST_PAUSE, _LONGEST_PAUSE, _LONGEST_RETRY_AFTER = 0.2, 10.0, 60.0
 # Beyond this wait for a reply, more connections hide more latency than their threads cost.
 _FAR = 0.008
-_NEAR_WORKERS, _MOST_WORKERS = min(CPUS + 1, 16), 100
+_NEAR_WORKERS, _MOST_WORKERS = min(CPUS + 1, 16), 64
 
 
 def workers_for(storages: Iterable[Storage]) -> Workers:

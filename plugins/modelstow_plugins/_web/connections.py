@@ -15,7 +15,7 @@ from .._kept import Kept
 
 QUERY = "\0query"
 """A pseudo-header that carries the query past urllib3, which would re-encode it and log it."""
-POOL_SIZE = 100
+POOL_SIZE = 64
 
 _managers = Kept[urllib3.PoolManager]()
 
