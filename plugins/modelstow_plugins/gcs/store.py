@@ -44,6 +44,8 @@ class GcsStore(BucketStore):
         emulator = os.getenv("STORAGE_EMULATOR_HOST", "").removeprefix("default")
         endpoint = (endpoint_url or emulator or _GOOGLE).rstrip("/")
         self._endpoint = endpoint if "://" in endpoint else f"http://{endpoint}"
+        if self._endpoint.startswith("http://"):
+            self.stow_concurrency = 4  # An emulator, which may serve one request at a time and drop a queue.
         # As in Google's own client, an emulator needs no credentials.
         self._token = "anon" if anon or (token is None and emulator and not endpoint_url) else token
         if requester_pays and not project:

@@ -166,10 +166,20 @@ def test_a_silent_server_times_out(load, server):
         load(timeout=0.2, retries=1)
 
 
+@pytest.fixture
+def _ctrl_c():
+    before = signal.signal(
+        signal.SIGINT, signal.default_int_handler
+    )  # A background job starts with it ignored.
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 def transfer_threads():
     return [thread for thread in threading.enumerate() if thread.name == "modelstow"]
 
 
+@pytest.mark.usefixtures("_ctrl_c")
 @pytest.mark.parametrize("cause", ["failure", "interrupt"])
 def test_the_first_failure_or_ctrl_c_stops_the_rest(load, server, tmp_path, cause):
     server.files, stalled, began, before = (
