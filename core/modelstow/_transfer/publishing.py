@@ -51,10 +51,8 @@ class Publisher:
         try:
             current = _current(self._storage, self._url)
             if current != self._previous:
-                self._previous, self._replaced_files = (
-                    current,
-                    manifest.named_files(current) if current else [],
-                )
+                self._replaced_files = manifest.named_files(current) if current else []
+                self._previous = current
         except CorruptModelError:
             cause = "it exists and is not a model; choose another name, or delete it with another tool"
             raise located(TargetExistsError, self._url, cause) from None

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from .._contract.store import Upload
 from .._errors import ModelstowError, TargetExistsError
+from .._format.buffers import steps
 from .._format.checksums import Record, Recorder, record_of
 from .._workers import cancelled, checkpoint
 from .failures import located
@@ -80,10 +81,10 @@ class ShardWriter:
             nonlocal reported
             sent = 0
             for chunk in chunks():
-                for at in range(0, len(chunk), BUFFERED):
+                for start, stop in steps(0, len(chunk), BUFFERED):
                     checkpoint()
-                    yield (part := chunk[at : at + BUFFERED])
-                    sent += len(part)
+                    yield chunk[start:stop]
+                    sent += stop - start
                     self._advance(max(sent - reported, 0))
                     reported = max(sent, reported)
 

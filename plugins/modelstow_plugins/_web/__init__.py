@@ -4,6 +4,7 @@ import modelstow
 
 TIMEOUT = 20.0
 """The seconds for which a connection may be silent."""
+CONNECT_TIMEOUT = 10.0
 RETRIES = 4
 
 

@@ -12,13 +12,13 @@ from urllib.request import getproxies, proxy_bypass
 
 import urllib3
 
+from . import CONNECT_TIMEOUT
 from .connections import QUERY, pools
 from .downloads import discard, is_usable, network_errors, range_header
 
 Origin: TypeAlias = tuple[str, str | None, int]
 
 _REDIRECTS = 10
-_CONNECT_SECONDS = 10.0
 
 
 def origin_of(url: str) -> Origin:
@@ -49,7 +49,7 @@ class Client:
         ca_bundle: str | None = None,
     ) -> None:
         self._home, self._private_headers = origin_of(home), private_headers
-        self._timeout = urllib3.Timeout(connect=min(timeout, _CONNECT_SECONDS), read=timeout)
+        self._timeout = urllib3.Timeout(connect=min(timeout, CONNECT_TIMEOUT), read=timeout)
         self._proxy = proxy
         self._proxies: dict[Origin, str | None] = {}
         variables = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE")

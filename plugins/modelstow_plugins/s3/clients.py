@@ -17,6 +17,7 @@ from modelstow.plugin import TransientError
 
 from .._buckets import TRY_ANON
 from .._kept import Kept
+from .._web import CONNECT_TIMEOUT
 from .._web.connections import POOL_SIZE
 from .._web.statuses import error_for
 
@@ -80,7 +81,7 @@ def client_for(
     def make() -> Any:
         settings: dict[str, Any] = {
             "max_pool_connections": POOL_SIZE,
-            "connect_timeout": min(timeout, 10),
+            "connect_timeout": min(timeout, CONNECT_TIMEOUT),
             "read_timeout": timeout,
             "retries": {"mode": "standard", "total_max_attempts": 1},  # The core retries.
             **({"signature_version": UNSIGNED} if anon else {}),

@@ -16,7 +16,7 @@ _FIRST_WITH_SCALARS = 22
 
 def parse_graph(topology: Any) -> Message:
     graph = GraphDef()
-    if isinstance(topology, bytes | memoryview):
+    if isinstance(topology, bytes):
         try:
             graph.ParseFromString(topology)
         except (DecodeError, UnicodeError):
