@@ -1,4 +1,1 @@
-"""The storage plugins that ship with modelstow. They use only its public API."""
-
-BUILT_IN = -10
-"""The priority of these backends: below a third party's default of 0."""
+"""The plugins that ship with modelstow. They use only its public API."""

@@ -53,7 +53,7 @@ def test_gcsfs_reads_what_we_write(gcs, make_folder, monkeypatch):
 
 
 def test_the_service_refuses_damaged_bytes(make_folder, monkeypatch):
-    monkeypatch.setattr("modelstow_plugins.gcs.uploads._extend", lambda crc, chunks: 1)
+    monkeypatch.setattr("modelstow_plugins.storage.gcs.uploads._extend", lambda crc, chunks: 1)
     folder = make_folder("gs")
     with pytest.raises(modelstow.StorageError, match="CRC32C"):
         modelstow.save(weights(), folder.url, **folder.options)

@@ -7,7 +7,7 @@ import pytest
 
 import modelstow
 from modelstow.testing import IOHandlerContract, StoreContract
-from modelstow_plugins.http import urls
+from modelstow_plugins.storage.http import urls
 from tests.support.models import assert_weights, foreign_files, own_files, weights, write_files
 from tests.support.scripted import scripted, uploaded_files
 

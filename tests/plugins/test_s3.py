@@ -64,7 +64,7 @@ def test_uploads_and_their_headers(service, url, tmp_path, checksums, size):
 @pytest.mark.parametrize("checksums", ["when_supported", "when_required"])
 @pytest.mark.parametrize("size", [1000, 5_000_000], ids=["whole", "multipart"])
 def test_bytes_damaged_on_the_way_are_never_published(minio, url, tmp_path, monkeypatch, checksums, size):
-    uploads = require_module("modelstow_plugins.s3.uploads")
+    uploads = require_module("modelstow_plugins.storage.s3.uploads")
     monkeypatch.setattr(uploads, "interruptible", lambda chunks: (memoryview(bytes(len(c))) for c in chunks))
     options = {**minio.options, "retries": 1, "config_kwargs": {"request_checksum_calculation": checksums}}
     with pytest.raises(modelstow.StorageError, match="400"):

@@ -12,7 +12,7 @@ T = TypeVar("T")
 _MOST = 8
 
 
-class Kept(Generic[T]):
+class ClientCache(Generic[T]):
     def __init__(self) -> None:
         self._forget()
         if hasattr(os, "register_at_fork"):

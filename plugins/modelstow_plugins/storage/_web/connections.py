@@ -11,13 +11,13 @@ from urllib.parse import unquote
 import urllib3
 from urllib3.connection import HTTPConnection, HTTPSConnection
 
-from .._kept import Kept
+from .._client_cache import ClientCache
 
 QUERY = "\0query"
 """A pseudo-header that carries the query past urllib3, which would re-encode it and log it."""
 POOL_SIZE = 64
 
-_managers = Kept[urllib3.PoolManager]()
+_managers = ClientCache[urllib3.PoolManager]()
 
 
 class _VerbatimQuery(HTTPConnection):

@@ -13,7 +13,7 @@ import modelstow
 from modelstow.plugin import Download, to_files
 
 from .._reading import read_all
-from .._web import RETRIES, TIMEOUT, check_patience
+from .._web import RETRIES, TIMEOUT, check_timeout_and_retries
 from . import urls
 
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ class HttpStore:
             if not (_HEADER_NAME.fullmatch(name) and _HEADER_VALUE.fullmatch(value)):
                 raise modelstow.UsageError("a header has a character that HTTP does not allow")
         self._timeout, self._proxy = timeout, proxy
-        check_patience(timeout, retries)
+        check_timeout_and_retries(timeout, retries)
         self._ca_bundle = None if ca_bundle is None else os.fspath(ca_bundle)
         self.stow_retries = retries
 

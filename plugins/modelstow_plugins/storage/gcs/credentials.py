@@ -11,10 +11,10 @@ from google.auth.exceptions import DefaultCredentialsError, TransportError
 from modelstow.plugin import TransientError
 
 from .._buckets import TRY_ANON
-from .._kept import Kept
+from .._client_cache import ClientCache
 
 _METHODS = ("google_default", "cache", "cloud")
-_credentials = Kept[tuple[Any, Any]]()
+_credentials = ClientCache[tuple[Any, Any]]()
 
 
 def authorization(token: Any) -> dict[str, str]:

@@ -11,7 +11,7 @@ from typing import Any
 from modelstow.plugin import Download, TransientError, Upload
 
 from .._buckets import FINGERPRINT, BucketStore, batches_of_keys, bucket_and_key
-from .._web import RETRIES, TIMEOUT, check_patience
+from .._web import RETRIES, TIMEOUT, check_timeout_and_retries
 
 _DELETES_PER_REQUEST = 1000
 
@@ -49,7 +49,7 @@ class S3Store(BucketStore):
         )
         # A profile may set an endpoint too.
         self._service = endpoint or profile or os.getenv("AWS_PROFILE", "")
-        check_patience(timeout, retries)
+        check_timeout_and_retries(timeout, retries)
         self.stow_retries = retries
 
     @cached_property

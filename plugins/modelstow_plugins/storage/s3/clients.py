@@ -16,7 +16,7 @@ from botocore.config import Config
 from modelstow.plugin import TransientError
 
 from .._buckets import TRY_ANON
-from .._kept import Kept
+from .._client_cache import ClientCache
 from .._web import CONNECT_TIMEOUT
 from .._web.connections import POOL_SIZE
 from .._web.statuses import error_for
@@ -42,7 +42,7 @@ _TALKATIVE = (
     "regions",
 )
 
-_clients = Kept[Any]()
+_clients = ClientCache[Any]()
 _calling = threading.local()
 
 for _name in _TALKATIVE:

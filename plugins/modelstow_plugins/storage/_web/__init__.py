@@ -8,6 +8,6 @@ CONNECT_TIMEOUT = 10.0
 RETRIES = 4
 
 
-def check_patience(timeout: object, retries: object) -> None:
+def check_timeout_and_retries(timeout: object, retries: object) -> None:
     if not (isinstance(timeout, int | float) and timeout > 0 and isinstance(retries, int) and retries >= 0):
         raise modelstow.UsageError("timeout must be a positive number of seconds, and retries a whole number")

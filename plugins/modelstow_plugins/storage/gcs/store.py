@@ -13,7 +13,7 @@ import modelstow
 from modelstow.plugin import Download, Upload
 
 from .._buckets import FINGERPRINT, BucketStore, batches_of_keys, bucket_and_key
-from .._web import RETRIES, TIMEOUT, check_patience
+from .._web import RETRIES, TIMEOUT, check_timeout_and_retries
 
 if TYPE_CHECKING:
     from .api import Api
@@ -51,7 +51,7 @@ class GcsStore(BucketStore):
         if requester_pays and not project:
             raise modelstow.UsageError("requester_pays needs the project that pays")
         self._user_project, self._timeout = project if requester_pays else None, timeout
-        check_patience(timeout, retries)
+        check_timeout_and_retries(timeout, retries)
         self.stow_retries = retries
 
     @cached_property
