@@ -1,7 +1,5 @@
 """The public names that need no extra. `modelstow` imports this on first use."""
 
-from ._contract.backend import Backend as Backend, IOHandler as IOHandler, hookimpl as hookimpl
-from ._contract.store import Store as Store
 from ._errors import (
     AccessDeniedError as AccessDeniedError,
     CorruptModelError as CorruptModelError,
@@ -23,8 +21,10 @@ from ._format.strings import (
     decode_string as decode_string,
     encode_string as encode_string,
 )
-from ._registry.choice import register as register
-from ._transfer.saving import SaveResult as SaveResult
+from ._plugins.backend import Backend as Backend, IOHandler as IOHandler, hookimpl as hookimpl
+from ._plugins.choice import register as register
+from ._plugins.store import Store as Store
+from ._stored.saving import SaveResult as SaveResult
 from ._verbs.copy import copy as copy, move as move
 from ._verbs.handlers import from_files as from_files, get_handler as get_handler
 from ._verbs.load import load as load

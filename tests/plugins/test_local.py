@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 import modelstow
-from modelstow._registry.choice import split_scheme
+from modelstow._plugins.choice import split_scheme
 from modelstow.testing import StoreContract
 from modelstow_plugins.storage.local import path_of
 from tests.support.models import assert_weights, weights

@@ -11,12 +11,12 @@ import json
 from collections.abc import Sequence
 from contextlib import suppress
 
-from .._contract.store import Download
 from .._errors import ModelNotFoundError
-from .._transfer.reader import Reader, settled_version
-from .._transfer.shard import Shard
-from .._transfer.source import Source
-from .._transfer.storage import Storage
+from .._plugins.store import Download
+from .._storage.reader import Reader, settled_version
+from .._storage.storage import Storage
+from .._stored.shard import Shard
+from .._stored.source import Source
 from .._workers import run_all
 
 _TAIL = 16 << 10

@@ -32,7 +32,7 @@ def check_target(target: str, suffix: str) -> None:
 
 def write_file(target: str, data: bytes) -> None:
     """A Store writes the whole file or nothing."""
-    from .._contract.store import Upload
+    from .._plugins.store import Upload
     from .._verbs.places import open_place
 
     place = open_place(target)

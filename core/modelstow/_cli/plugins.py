@@ -12,7 +12,7 @@ from .output import echo, echo_json, echo_table
 @json_option
 def plugins(as_json: bool) -> None:
     """Show each scheme's package and abilities."""
-    from .._registry.survey import survey
+    from .._plugins.survey import survey
 
     statuses = sorted(survey(), key=lambda status: (status.scheme == "*", status.scheme))
     if as_json:

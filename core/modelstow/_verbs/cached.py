@@ -13,14 +13,14 @@ from .._cache.settings import CacheSettings
 from .._errors import CorruptModelError, ModelNotFoundError, StorageError, UsageError
 from .._format.artifacts import ModelArtifacts, assemble
 from .._format.shards import MANIFEST
+from .._storage.errors import located
+from .._storage.progress import Progress
+from .._storage.storage import guarded
+from .._stored.loading import Wishes, load_model
+from .._stored.payloads import InMemory
+from .._stored.saving import Sharding, save_model
+from .._stored.source import Source, digest, marks_of
 from .._text import redact
-from .._transfer.failures import located
-from .._transfer.loading import Wishes, load_model
-from .._transfer.payloads import InMemory
-from .._transfer.progress import Progress
-from .._transfer.saving import Sharding, save_model
-from .._transfer.source import Source, digest, marks_of
-from .._transfer.storage import guarded
 from .places import Place, open_place
 
 log = logging.getLogger("modelstow")

@@ -5,20 +5,20 @@ from __future__ import annotations
 from contextlib import suppress
 from typing import Literal
 
-from .._contract.store import Upload
 from .._errors import ModelNotFoundError, ModelstowError, StorageError, UsageError
 from .._format.artifacts import ModelArtifacts
 from .._format.quantization import Quantize, choose_dtypes
 from .._format.shards import temporary_name
 from .._format.specs import as_tfjs_reads
-from .._transfer.failures import located
-from .._transfer.loading import Wishes, load_model
-from .._transfer.payloads import from_storage
-from .._transfer.progress import Progress, ProgressOption, reporting
-from .._transfer.reader import Reader, read_manifest
-from .._transfer.saving import SaveResult, Sharding, save_model
-from .._transfer.source import Files, Source
-from .._transfer.verifying import check_values, place_all, verify_model
+from .._plugins.store import Upload
+from .._storage.errors import located
+from .._storage.progress import Progress, ProgressOption, reporting
+from .._storage.reader import Reader, read_manifest
+from .._stored.loading import Wishes, load_model
+from .._stored.payloads import from_storage
+from .._stored.saving import SaveResult, Sharding, save_model
+from .._stored.source import Files, Source
+from .._stored.verifying import check_values, place_all, verify_model
 from .load import load_from_handler
 from .manage import files_to_remove, remove_files
 from .places import Location, Place, StorageOptions, open_place

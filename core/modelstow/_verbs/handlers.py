@@ -10,8 +10,8 @@ from .._errors import UsageError
 from .._format.artifacts import ModelArtifacts
 from .._format.buffers import Bytes
 from .._format.shards import BARE_MANIFEST, MANIFEST
+from .._stored.saving import SaveResult
 from .._text import listing
-from .._transfer.saving import SaveResult
 from .load import load
 from .places import Path, Place, StorageOptions, StoreHandler, open_place
 from .save import save

@@ -11,8 +11,8 @@ from .._errors import OptionError, PluginError
 from .._format.artifacts import ModelArtifacts, subset
 from .._format.buffers import ALIGNMENT
 from .._format.selection import as_patterns
-from .._transfer.loading import Wishes, load_model
-from .._transfer.progress import ProgressOption, reporting
+from .._storage.progress import ProgressOption, reporting
+from .._stored.loading import Wishes, load_model
 from .places import Location, Path, Place, StorageOptions, open_place
 
 if TYPE_CHECKING:

@@ -11,13 +11,13 @@ from .._format.info import ModelInfo, describe
 from .._format.jsontext import NotAModelError
 from .._format.shards import BARE_MANIFEST, LEGACY_TOPOLOGY
 from .._format.upload import to_files
+from .._storage.errors import naming
+from .._storage.progress import ProgressOption, reporting
+from .._stored.locating import locate
+from .._stored.ownership import unshared
+from .._stored.source import Files, Source
+from .._stored.verifying import verify_model
 from .._text import Url
-from .._transfer.failures import naming
-from .._transfer.locating import locate
-from .._transfer.ownership import unshared
-from .._transfer.progress import ProgressOption, reporting
-from .._transfer.source import Files, Source
-from .._transfer.verifying import verify_model
 from .._workers import run_all
 from .load import load_from_handler
 from .places import Location, Place, StorageOptions, open_place

@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, TypeAlias, TypeVar
 
-from .._contract.backend import IOHandler
 from .._errors import OptionError, PluginError, UnknownSchemeError, UsageError
-from .._registry.choice import check_options, check_requirements, choose, split_scheme, unknown_scheme
+from .._plugins.backend import IOHandler
+from .._plugins.choice import check_options, check_requirements, choose, split_scheme, unknown_scheme
+from .._storage.storage import Storage, guarded
+from .._stored.locating import locate, with_current
+from .._stored.source import Files, Placer, Source, checked_path, digest
 from .._text import shown
-from .._transfer.locating import locate, with_current
-from .._transfer.source import Files, Placer, Source, checked_path, digest
-from .._transfer.storage import Storage, guarded
 
 T = TypeVar("T")
 

@@ -10,8 +10,8 @@ from itertools import pairwise
 
 from .._errors import OptionError
 from .._format.shards import time_of
+from .._stored.ownership import names_in_use
 from .._text import Url, quoted, shown
-from .._transfer.ownership import names_in_use
 from .places import Location, StorageOptions, open_place
 
 log = logging.getLogger("modelstow")

@@ -9,10 +9,10 @@ from .._errors import OptionError, UsageError
 from .._format.artifacts import ModelArtifacts, assemble
 from .._format.group import Group
 from .._format.quantization import Quantize, choose_dtypes, quantize as quantize_group
+from .._storage.progress import Progress, ProgressOption, reporting
+from .._stored.payloads import InMemory
+from .._stored.saving import SaveResult, Sharding, manifest_url, save_model
 from .._text import Url
-from .._transfer.payloads import InMemory
-from .._transfer.progress import Progress, ProgressOption, reporting
-from .._transfer.saving import SaveResult, Sharding, manifest_url, save_model
 from .places import Location, Place, StorageOptions, open_place
 
 

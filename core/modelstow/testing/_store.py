@@ -10,9 +10,9 @@ from typing import Any
 
 import pytest
 
-from .._contract.store import ABILITIES, Upload
 from .._errors import ModelNotFoundError
-from .._transfer.storage import Storage
+from .._plugins.store import ABILITIES, Upload
+from .._storage.storage import Storage
 from .._verbs.copy import move
 from .._verbs.load import load
 from .._verbs.manage import list_models, remove

@@ -7,7 +7,7 @@ from click.testing import CliRunner
 
 import modelstow
 from modelstow._cli import main
-from modelstow._registry.discovery import installed_plugins
+from modelstow._plugins.discovery import installed_plugins
 from tests.support.models import assert_weights, foreign_files, weights
 
 GOOD = """

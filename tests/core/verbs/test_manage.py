@@ -114,7 +114,7 @@ def test_a_move_whose_target_fails_leaves_the_source(folder, server, tmp_path):
 
 @pytest.mark.parametrize("quantize", ["uint8", {"float16": "w1*", "uint16": True}])
 def test_a_streamed_quantization_equals_one_in_memory(folder, tmp_path, monkeypatch, quantize):
-    monkeypatch.setattr("modelstow._transfer.payloads._BATCH", 9000)
+    monkeypatch.setattr("modelstow._stored.payloads._BATCH", 9000)
     values = {**weights(count=12), **mixed(), "large": weights(size=90_000)["w0"]}
     modelstow.save(values, tmp_path / "source", shard_size=70_001)
     expected = modelstow.save(values, tmp_path / "direct", quantize=quantize)

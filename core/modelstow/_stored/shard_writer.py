@@ -6,15 +6,15 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
-from .._contract.store import Upload
 from .._errors import ModelstowError, TargetExistsError
 from .._format.buffers import steps
 from .._format.checksums import Record, Recorder, record_of
+from .._plugins.store import Upload
+from .._storage.errors import located
+from .._storage.storage import Storage
 from .._workers import cancelled, checkpoint
-from .failures import located
 from .payloads import Payload
 from .shard import Shard
-from .storage import Storage
 
 BUFFERED = 16 << 20
 """A shard up to this size is held whole; a larger one is streamed."""

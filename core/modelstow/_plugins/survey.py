@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from .._contract.backend import Backend
 from .._errors import ModelstowError
+from .backend import Backend
 from .choice import check_requirements, choose, known_schemes
 from .discovery import installed_plugins
 

@@ -15,14 +15,14 @@ from .._format import limits, manifest, shards
 from .._format.buffers import offsets_of
 from .._format.group import Group
 from .._format.quantization import QuantizedWeight
+from .._storage.errors import located
+from .._storage.progress import Progress
+from .._storage.storage import Storage, workers_for
 from .._text import Url, quoted
 from .._workers import run_all
-from .failures import located
 from .payloads import InMemory, Payload
-from .progress import Progress
 from .publishing import Publisher
 from .shard_writer import BUFFERED, ShardWriter, shard_exists
-from .storage import Storage, workers_for
 
 _IN_FLIGHT, _IN_FLIGHT_FROM_MEMORY = 64 << 20, 256 << 20
 

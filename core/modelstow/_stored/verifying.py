@@ -4,9 +4,9 @@ from .._errors import CorruptModelError
 from .._format.buffers import offsets_of
 from .._format.dequantization import decode
 from .._format.specs import Spec, measure
+from .._storage.progress import Progress
 from .._workers import run_all
 from .payloads import read_tensors
-from .progress import Progress
 from .shard import Shard
 from .source import Source
 from .stored_group import StoredGroup, measure_groups

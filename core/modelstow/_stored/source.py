@@ -10,19 +10,19 @@ from typing import Any, TypeAlias
 
 from xxhash import xxh3_128_hexdigest
 
-from .._contract.store import Download
 from .._format import limits, manifest
 from .._format.checksums import Record
 from .._format.diagnosis import impostor
 from .._format.info import ModelInfo, describe
 from .._format.shards import inside_folder
 from .._format.specs import known_sizes
+from .._plugins.store import Download
+from .._storage.errors import corrupt, naming
+from .._storage.spool import Spool
+from .._storage.storage import Storage, workers_for
 from .._text import Url, quoted
 from .._workers import Workers
-from .failures import corrupt, naming
 from .shard import Shard
-from .spool import Spool
-from .storage import Storage, workers_for
 from .stored_group import StoredGroup
 
 Placer: TypeAlias = Callable[[str], tuple[Storage, str]]

@@ -12,10 +12,10 @@ from .._format.buffers import offsets_of
 from .._format.checksums import BLOCK
 from .._format.group import Group
 from .._format.selection import select
+from .._storage.progress import Progress
 from .._workers import run_all
 from .extents import Extent, extents_for, fetch
 from .mapping import can_map, map_extents
-from .progress import Progress
 from .shard import WrongGuessError
 from .source import Source, marks_of
 from .stored_group import StoredGroup, measure_groups

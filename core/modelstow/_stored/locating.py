@@ -12,13 +12,13 @@ from .._errors import AccessDeniedError, CorruptModelError, ModelNotFoundError, 
 from .._format import limits, manifest
 from .._format.jsontext import NotAModelError
 from .._format.shards import BARE_MANIFEST, LEGACY_TOPOLOGY, MANIFEST
+from .._storage.errors import located, naming
+from .._storage.reader import ChangedError, read_manifest
+from .._storage.spool import Spool
+from .._storage.storage import Storage
 from .._text import listing, shown
-from .failures import located, naming
-from .reader import ChangedError, read_manifest
 from .shard import Shard
 from .source import Files, Placer, Source
-from .spool import Spool
-from .storage import Storage
 
 T = TypeVar("T")
 

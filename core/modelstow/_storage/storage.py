@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from .._contract.store import Download, Upload
 from .._errors import ModelNotFoundError, ModelstowError, TargetExistsError, TransientError, UsageError
+from .._plugins.store import Download, Upload
 from .._workers import CPUS, Workers, checkpoint, run_all, sleep
-from .failures import is_located, located, translate
+from .errors import is_located, located, translate
 
 T = TypeVar("T")
 

@@ -10,9 +10,9 @@ from contextlib import suppress
 from importlib.util import find_spec
 from typing import Any
 
-from .._contract.backend import ANY_SCHEME, PROJECT, SCHEME, Backend
 from .._errors import MissingDependencyError, OptionError, PluginError, UnknownSchemeError
 from .._text import listing
+from .backend import ANY_SCHEME, PROJECT, SCHEME, Backend
 from .discovery import Plugin, installed_plugins
 
 # fsspec chains such as `simplecache::s3://...` begin with a scheme too.

@@ -8,11 +8,11 @@ from types import TracebackType
 
 from xxhash import xxh3_64
 
-from .._contract.store import Download
 from .._errors import ModelstowError, StorageError, TransientError
 from .._format import limits
+from .._plugins.store import Download
 from .._workers import checkpoint, on_cancel
-from .failures import located, naming
+from .errors import located, naming
 from .storage import Storage
 
 SLICE = 1 << 20

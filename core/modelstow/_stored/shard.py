@@ -12,11 +12,11 @@ from .._format import limits
 from .._format.buffers import allocate, steps
 from .._format.checksums import BLOCK, Record
 from .._format.diagnosis import HEAD_BYTES, impostor, wrong_size
+from .._storage.errors import corrupt, located, naming
+from .._storage.reader import SLICE, Reader, changed, settled_version
+from .._storage.spool import Spool, Spooled
+from .._storage.storage import Storage
 from .._text import shown
-from .failures import corrupt, located, naming
-from .reader import SLICE, Reader, changed, settled_version
-from .spool import Spool, Spooled
-from .storage import Storage
 
 
 class WrongGuessError(Exception):

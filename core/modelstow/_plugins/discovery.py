@@ -8,9 +8,9 @@ from importlib.metadata import EntryPoint, entry_points
 
 import pluggy
 
-from .._contract.backend import PROJECT, Backend, Hooks
 from .._errors import PluginError
 from .._text import printable
+from .backend import PROJECT, Backend, Hooks
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,6 @@ from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 
-from .._contract.store import Upload
 from .._errors import (
     AccessDeniedError,
     CorruptModelError,
@@ -20,11 +19,12 @@ from .._errors import (
     UsageError,
 )
 from .._format import manifest
-from .failures import located
+from .._plugins.store import Upload
+from .._storage.errors import located
+from .._storage.reader import read_manifest
+from .._storage.storage import Storage
 from .ownership import unshared
-from .reader import read_manifest
 from .source import marks_of
-from .storage import Storage
 
 log = logging.getLogger("modelstow")
 

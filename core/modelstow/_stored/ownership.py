@@ -11,9 +11,9 @@ from .._format import limits, manifest
 from .._format.diagnosis import HEAD_BYTES
 from .._format.jsontext import NotJsonError
 from .._format.shards import MANIFEST, inside_folder, looks_like_shard
+from .._storage.reader import Reader
+from .._storage.storage import Storage
 from .._workers import run_all
-from .reader import Reader
-from .storage import Storage
 
 _BEFORE_JSON = b"\xef\xbb\xbf\xff\xfe\x00 \t\r\n"
 _WORD = re.compile(r"[^\"/\\]+")

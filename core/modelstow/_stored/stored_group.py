@@ -10,9 +10,9 @@ from .._format.diagnosis import impostor, irregular, suspects, wrong_size
 from .._format.manifest import ManifestGroup
 from .._format.shards import DEFAULT_SIZE
 from .._format.specs import check_total, known_sizes, least_size, measure
+from .._storage.errors import corrupt, is_located
 from .._text import quoted
 from .._workers import Workers, run_all
-from .failures import corrupt, is_located
 from .shard import Shard, WrongGuessError
 
 

@@ -1,1 +1,0 @@
-"""What the core and a plugin expect of each other."""

@@ -1,0 +1,1 @@
+"""The contract between the core and a plugin, and the registry that finds plugins."""

@@ -1,1 +1,0 @@
-"""Which backend serves a URL."""

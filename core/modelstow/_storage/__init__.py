@@ -1,0 +1,1 @@
+"""Bytes at a URL: abilities, retries and errors. It knows nothing of models."""

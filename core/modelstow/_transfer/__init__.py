@@ -1,1 +1,0 @@
-"""Moving a model to and from any Store: shards, threads, retries, checksums and safe saves."""
