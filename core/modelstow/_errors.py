@@ -2,7 +2,13 @@
 
 
 class ModelstowError(Exception):
-    """The base of every error that modelstow raises."""
+    """The base of every error that modelstow raises.
+
+    Attributes:
+        url: The file that the message names, without secrets. None if the error is not about one file.
+    """
+
+    url: str | None = None
 
 
 class UsageError(ModelstowError, ValueError):

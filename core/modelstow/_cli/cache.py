@@ -40,7 +40,8 @@ def cache(action: str, folder: str | None, as_json: bool) -> None:
         echo(f"Cleared {counted(len(entries), 'model')}, {human_size(total)}, from {settings.folder}")
     else:
         rows = (
-            (e["url"] + " (part)" * e["partial"], human_size(e["bytes"]), e["last_used"]) for e in entries
+            (f"{e['url']} (part)" if e["partial"] else e["url"], human_size(e["bytes"]), e["last_used"])
+            for e in entries
         )
         echo_table(("MODEL", "SIZE", "LAST USED"), rows)
         echo(f"{human_size(total)} of {human_size(settings.size)} in {settings.folder}")

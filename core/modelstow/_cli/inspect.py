@@ -92,5 +92,6 @@ def verify(url: str, as_json: bool, **options: Any) -> None:
         echo_json(info)
         return
     checked = "sizes and checksums match" if info.checksummed else "sizes match; it has no checksums"
-    checked += "; the graph itself was not parsed" * (info.topology == "binary")
+    if info.topology == "binary":
+        checked += "; the graph itself was not parsed"
     echo(f"OK {redact(info.url)}: {_summary(info)}; {checked}")

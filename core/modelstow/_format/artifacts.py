@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Iterable, Mapping, Sequence
 from types import MappingProxyType
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from .._errors import OptionError, UsageError
 from .buffers import Bytes, as_list
@@ -26,6 +26,16 @@ _JSON_KEYS = {
     "model_initializer": "modelInitializer",
     "initializer_signature": "initializerSignature",
 }
+
+
+class Contents(NamedTuple):
+    """A model in the form in which it is stored. `contents_of` gives it, and `assemble` takes it."""
+
+    document: dict[str, Any]
+    """Every key of model.json but `weightsManifest`: unknown ones and nulls too."""
+    groups: tuple[Group, ...]
+    origin_ids: frozenset[str] = frozenset()
+    """Identifies the stored model, if these are only some of its weights. Empty for a whole model."""
 
 
 class ModelArtifacts:
@@ -58,11 +68,7 @@ class ModelArtifacts:
     model_initializer: dict[str, Any] | None
     initializer_signature: dict[str, Any] | None
 
-    _document: dict[str, Any]
-    """Every key of model.json but `weightsManifest`: unknown ones and nulls too."""
-    _groups: tuple[Group, ...]
-    _part_of: frozenset[str]
-    """Marks of the stored model from which this one lacks weights."""
+    _contents: Contents
 
     def __init__(
         self,
@@ -80,8 +86,17 @@ class ModelArtifacts:
         model_initializer: dict[str, Any] | None = None,
         initializer_signature: dict[str, Any] | None = None,
     ) -> None:
-        given = locals()
-        document = _with_fields({}, {name: given[name] for name in _JSON_KEYS})
+        fields = {
+            "format": format,
+            "generated_by": generated_by,
+            "converted_by": converted_by,
+            "model_topology": model_topology,
+            "training_config": training_config,
+            "signature": signature,
+            "user_defined_metadata": user_defined_metadata,
+            "model_initializer": model_initializer,
+            "initializer_signature": initializer_signature,
+        }
         if weight_specs is None and weight_data is None:
             groups = [Group.from_values(weights, borrow=False)] if weights else []
         elif weights is None and weight_specs is not None:
@@ -89,23 +104,23 @@ class ModelArtifacts:
             groups = [Group.from_bytes(data, copy.deepcopy(weight_specs))]
         else:
             raise UsageError("give either weights, or weight_specs with weight_data")
-        vars(self).update(vars(assemble(document, groups)))
+        _fill(self, Contents(_with_fields({}, fields), tuple(groups)), values_of(groups))
 
     @property
     def weight_specs(self) -> list[Spec]:
         """A copy of the manifest's entries for all weights, in stored order."""
-        return copy.deepcopy([spec for group in self._groups for spec in group.specs])
+        return copy.deepcopy([spec for group in self._contents.groups for spec in group.specs])
 
     @property
     def weight_data(self) -> bytes:
         """A copy of the stored bytes of all weights, still quantized."""
-        return b"".join(chunk for group in self._groups for chunk in group.chunks())
+        return b"".join(chunk for group in self._contents.groups for chunk in group.chunks())
 
     def with_weights(self, weights: Mapping[str, Any]) -> ModelArtifacts:
         """Return a model with these weights changed or added. The others keep their stored bytes."""
         new = Group.from_values(weights, borrow=False)
         index_of = {name: index for index, name in enumerate(weights)}
-        groups = [Group.merge([group], group.extra) for group in self._groups] or [Group([], [])]
+        groups = [Group.merge([group], group.extra) for group in self._contents.groups] or [Group([], [])]
         for group in groups:
             for at, spec in enumerate(group.specs):
                 if (index := index_of.get(spec["name"])) is not None:
@@ -114,11 +129,12 @@ class ModelArtifacts:
         added = new.pick([index for name, index in index_of.items() if name not in self.weights])
         groups[-1] = Group.merge([groups[-1], added], groups[-1].extra)
         values = {**self.weights, **values_of([new])}
-        return assemble(self._document, groups, self._part_of, values)
+        return assemble(self._contents.document, groups, self._contents.origin_ids, values)
 
     def replace(self, **fields: Any) -> ModelArtifacts:
         """Return a model with the same weights and some JSON fields changed. None removes a field."""
-        return assemble(_with_fields(self._document, fields), self._groups, self._part_of, self.weights)
+        document, groups, origin_ids = self._contents
+        return assemble(_with_fields(document, fields), groups, origin_ids, self.weights)
 
     def __setattr__(self, name: str, value: object) -> NoReturn:
         raise AttributeError("ModelArtifacts is immutable; use with_weights() or replace()")
@@ -127,7 +143,7 @@ class ModelArtifacts:
         self.__setattr__(name, None)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return assemble, (self._document, self._groups, self._part_of)
+        return assemble, tuple(self._contents)
 
     def __repr__(self) -> str:
         return f"<ModelArtifacts: format {self.format!r}, {len(self.weights)} weights>"
@@ -148,20 +164,35 @@ def _with_fields(document: dict[str, Any], fields: Mapping[str, Any]) -> dict[st
 def assemble(
     document: dict[str, Any],
     groups: Iterable[Group],
-    part_of: frozenset[str] = frozenset(),
+    origin_ids: frozenset[str] = frozenset(),
     values: Mapping[str, Any] | None = None,
 ) -> ModelArtifacts:
-    model = object.__new__(ModelArtifacts)
-    groups = tuple(groups)
-    weights = MappingProxyType(values_of(groups) if values is None else dict(values))
-    vars(model).update({name: document.get(key) for name, key in _JSON_KEYS.items()})
-    vars(model).update(weights=weights, _document=document, _groups=groups, _part_of=part_of)
+    """Make a model of stored parts. `values` saves decoding them again. Pickles name this function."""
+    model, contents = object.__new__(ModelArtifacts), Contents(document, tuple(groups), origin_ids)
+    _fill(model, contents, values_of(contents.groups) if values is None else dict(values))
     return model
 
 
-def subset(model: ModelArtifacts, patterns: str | Iterable[str], marks: frozenset[str]) -> ModelArtifacts:
-    chosen = select(patterns, [[spec["name"] for spec in group.specs] for group in model._groups])
-    groups = [group.pick(indices) for group, indices in zip(model._groups, chosen, strict=True) if indices]
+def _fill(model: ModelArtifacts, contents: Contents, values: dict[str, Tensor]) -> None:
+    for name, key in _JSON_KEYS.items():
+        object.__setattr__(model, name, contents.document.get(key))
+    object.__setattr__(model, "weights", MappingProxyType(values))
+    object.__setattr__(model, "_contents", contents)
+
+
+def contents_of(model: ModelArtifacts) -> Contents:
+    return model._contents
+
+
+def subset(
+    model: ModelArtifacts, patterns: str | Iterable[str], origin_ids: frozenset[str]
+) -> ModelArtifacts:
+    """Return the weights that match, as a model. If some are left out, it remembers `origin_ids`."""
+    whole = contents_of(model)
+    chosen = select(patterns, [[spec["name"] for spec in group.specs] for group in whole.groups])
+    groups = [group.pick(indices) for group, indices in zip(whole.groups, chosen, strict=True) if indices]
     values = {spec["name"]: model.weights[spec["name"]] for group in groups for spec in group.specs}
-    part_of = model._part_of | marks if len(values) < len(model.weights) else model._part_of
-    return assemble(model._document, groups, part_of, values)
+    is_part = len(values) < len(model.weights)
+    return assemble(
+        whole.document, groups, whole.origin_ids | origin_ids if is_part else whole.origin_ids, values
+    )

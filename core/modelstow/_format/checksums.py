@@ -20,13 +20,13 @@ _HEX = re.compile("[0-9a-f]*")
 
 
 @dataclass(frozen=True)
-class Record:
+class ShardChecksums:
     size: int
     xxh3: str
     """The blocks' 64-bit digests in hex, joined."""
 
     @classmethod
-    def parse(cls, entry: Any) -> Record:
+    def parse(cls, entry: Any) -> ShardChecksums:
         fields: Any = entry if isinstance(entry, dict) else {}
         size, xxh3 = fields.get("size"), fields.get("xxh3")
         digits = len(xxh3) if isinstance(xxh3, str) and _HEX.fullmatch(xxh3) else None
@@ -49,8 +49,8 @@ class Record:
         return None
 
 
-class Recorder:
-    """Makes the Record of the chunks that pass through it."""
+class Checksummer:
+    """Makes the ShardChecksums of the chunks that pass through it."""
 
     def __init__(self) -> None:
         self._size = 0
@@ -70,14 +70,14 @@ class Recorder:
                     self._block.reset()
             yield memoryview(chunk)
 
-    def record(self) -> Record:
-        return Record(
+    def record(self) -> ShardChecksums:
+        return ShardChecksums(
             self._size, "".join(self._digests) + (self._block.hexdigest() if self._size % BLOCK else "")
         )
 
 
-def record_of(chunks: Iterable[Bytes]) -> Record:
-    recorder = Recorder()
+def checksums_of(chunks: Iterable[Bytes]) -> ShardChecksums:
+    recorder = Checksummer()
     for _ in recorder.watch(chunks):
         pass
     return recorder.record()

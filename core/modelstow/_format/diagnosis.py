@@ -9,7 +9,7 @@ from .buffers import Bytes
 HEAD_BYTES = 256
 
 _MARKUP = rb"(?:\xef\xbb\xbf)?\s*(?:<\?xml[^>]*>\s*)?"
-_IMPOSTORS = {
+_WRONG_FILES = {
     re.compile(_MARKUP + rb"<(?:!doctype html|html[\s>]|head>|body>|!--[\s\w]{4})", re.IGNORECASE): (
         "it is an HTML page; the host probably answers a missing file, or a missing login, with a web page"
     ),
@@ -19,10 +19,10 @@ _IMPOSTORS = {
 }
 
 
-def impostor(data: Bytes) -> str | None:
+def detect_wrong_file(data: Bytes) -> str | None:
     """Say what the file is instead, if its first bytes give that away."""
     head = bytes(data[:HEAD_BYTES])
-    return next((cause for pattern, cause in _IMPOSTORS.items() if pattern.match(head)), None)
+    return next((cause for pattern, cause in _WRONG_FILES.items() if pattern.match(head)), None)
 
 
 def wrong_size(actual: int | str, expected: int) -> str:
@@ -46,7 +46,8 @@ def suspects(sizes: Sequence[int], missing: int) -> list[int]:
         return counts[fixed] == last - 1 and fixed >= sizes[last]
 
     found = [index for index in range(len(sizes)) if explains(index)]
-    return [i for i in found if not (sizes[0] + missing * (i == 0)) % 1024] or found
+    round_ones = [index for index in found if (sizes[0] + missing if index == 0 else sizes[0]) % 1024 == 0]
+    return round_ones or found
 
 
 def irregular(sizes: Sequence[int]) -> list[int]:

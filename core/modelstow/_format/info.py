@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from .manifest import Manifest
+from .manifest import Manifest, signature_in
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +64,6 @@ def describe(url: str, manifest: Manifest, *, binary_topology: bool) -> ModelInf
             weights.append(WeightInfo(spec["name"], layout.shape, layout.dtype, quantization, size))
     known = [weight.stored_bytes for weight in weights if weight.stored_bytes is not None]
     document = manifest.document
-    metadata = document.get("userDefinedMetadata")
     has_json = document.get("modelTopology") is not None
     return ModelInfo(
         url=url,
@@ -72,8 +71,7 @@ def describe(url: str, manifest: Manifest, *, binary_topology: bool) -> ModelInf
         generated_by=document.get("generatedBy"),
         converted_by=document.get("convertedBy"),
         topology="binary" if binary_topology else "json" if has_json else None,
-        signature=(metadata.get("signature") if isinstance(metadata, dict) else None)
-        or document.get("signature"),
+        signature=signature_in(document),
         weights=tuple(weights),
         shards=tuple(path for group in manifest.groups for path in group.paths),
         stored_bytes=sum(known) if len(known) == len(weights) else None,

@@ -8,7 +8,7 @@ import numpy as np
 from .._errors import CorruptModelError, UsageError
 from .._native import ffi, lib
 from . import limits
-from .diagnosis import impostor
+from .diagnosis import detect_wrong_file
 
 
 class NotAModelError(CorruptModelError):
@@ -35,7 +35,7 @@ def parse(data: bytes) -> Any:
     except CorruptModelError:
         raise
     except ValueError as error:
-        cause = impostor(data) or (f"it is not valid JSON: {error}" if data else "it is empty")
+        cause = detect_wrong_file(data) or (f"it is not valid JSON: {error}" if data else "it is empty")
     raise NotJsonError(cause)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from .._errors import CorruptModelError
 from .._text import listing, quoted
 from . import jsontext, limits
-from .checksums import Record
+from .checksums import ShardChecksums
 from .jsontext import NotAModelError
 from .shards import check_order
 from .specs import Layout, Spec, as_tfjs_reads, check_specs, is_count
@@ -22,7 +22,7 @@ class ManifestGroup:
     specs: list[Spec]
     layouts: list[Layout]
     extra: dict[str, Any]
-    records: list[Record] | None = None
+    records: list[ShardChecksums] | None = None
     tensor_sizes: list[int] | None = None
     """Known if the sizes of the string tensors were recorded."""
 
@@ -32,7 +32,7 @@ class Manifest:
     document: dict[str, Any]
     """The top-level keys, but for `weightsManifest` and ours."""
     groups: list[ManifestGroup]
-    topology: tuple[str, Record | None] | None = None
+    topology: tuple[str, ShardChecksums | None] | None = None
     """The file that holds a binary topology."""
 
 
@@ -65,6 +65,13 @@ def _topology_entry(ours: Any) -> dict[str, Any] | None:
     return entry
 
 
+def signature_in(document: dict[str, Any]) -> Any:
+    """Return a graph model's signature. As in TF.js, one in the metadata wins."""
+    metadata = document.get("userDefinedMetadata")
+    older_form = metadata.get("signature") if isinstance(metadata, dict) else None
+    return older_form if isinstance(older_form, dict) else document.get("signature")
+
+
 def named_files(data: bytes) -> list[str]:
     """The paths in a manifest, even one whose weights we could not load."""
     document, groups = _outline(data)
@@ -72,7 +79,7 @@ def named_files(data: bytes) -> list[str]:
     return [path for group in groups for path in _paths(group)] + ([entry["path"]] if entry else [])
 
 
-def parse(data: bytes, *, use_records: bool = True) -> Manifest:
+def parse(data: bytes, *, verify_checksums: bool = True) -> Manifest:
     document, groups = _outline(data)
     limits.check(len(groups), limits.SHARDS, "groups")
     limits.check(sum(len(_paths(group)) for group in groups), limits.SHARDS, "shards")
@@ -80,8 +87,11 @@ def parse(data: bytes, *, use_records: bool = True) -> Manifest:
     limits.check(weights, limits.WEIGHTS, "weights")
     ours, topology = document.pop(_KEY, None), None
     if entry := _topology_entry(ours):
-        topology = entry["path"], Record.parse(entry) if use_records and _is_known(ours) else None
-    return Manifest(document, [_parse_group(group, use_records) for group in groups], topology)
+        topology = (
+            entry["path"],
+            ShardChecksums.parse(entry) if verify_checksums and _is_known(ours) else None,
+        )
+    return Manifest(document, [_parse_group(group, verify_checksums) for group in groups], topology)
 
 
 def _is_known(ours: Any) -> bool:
@@ -93,15 +103,15 @@ def _is_known(ours: Any) -> bool:
     return ours is not None
 
 
-def _parse_group(raw: dict[str, Any], use_records: bool) -> ManifestGroup:
+def _parse_group(raw: dict[str, Any], verify_checksums: bool) -> ManifestGroup:
     check_order(raw["paths"])
     extra = {key: value for key, value in raw.items() if key not in ("paths", "weights", _KEY)}
     group = ManifestGroup(raw["paths"], *check_specs(raw.get("weights")), extra)
-    if not use_records or not _is_known(raw.get(_KEY)):
+    if not verify_checksums or not _is_known(raw.get(_KEY)):
         return group
     shards, strings = raw[_KEY].get("shards"), raw[_KEY].get("stringSizes") or []
     if isinstance(shards, list) and isinstance(strings, list) and len(shards) == len(group.paths):
-        records, unused = list(map(Record.parse, shards)), iter(strings)
+        records, unused = list(map(ShardChecksums.parse, shards)), iter(strings)
         sizes = [next(unused, -1) if layout.stored_as is None else layout.nbytes for layout in group.layouts]
         valid = [int(size) for size in sizes if size is not None and is_count(size)]
         if len(valid) == len(sizes) and sum(valid) == sum(record.size for record in records):
@@ -114,7 +124,7 @@ def _parse_group(raw: dict[str, Any], use_records: bool) -> ManifestGroup:
 
 def group_json(
     paths: Sequence[str],
-    records: Sequence[Record],
+    records: Sequence[ShardChecksums],
     specs: Sequence[Spec],
     string_sizes: Sequence[int],
     extra: dict[str, Any],
@@ -141,7 +151,11 @@ def split_topology(document: dict[str, Any]) -> tuple[dict[str, Any], memoryview
 
 
 def serialize(
-    document: dict[str, Any], groups: list[dict[str, Any]], topology: tuple[str, Record] | None, *, bare: bool
+    document: dict[str, Any],
+    groups: list[dict[str, Any]],
+    topology: tuple[str, ShardChecksums] | None,
+    *,
+    bare: bool,
 ) -> bytes:
     if bare and groups and not document:
         return jsontext.serialize(groups)

@@ -4,6 +4,7 @@ import logging
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -72,7 +73,8 @@ def choose_dtypes(request: Quantize | None, names: Sequence[str]) -> dict[str, s
 def new_dtype(spec: Spec, dtypes: Mapping[str, str]) -> str | None:
     """The dtype to which a weight's stored form changes, if it does."""
     dtype = dtypes.get(spec["name"])
-    if spec["dtype"] != "float32" or 0 in spec["shape"] or dtype == spec.get("quantization", spec)["dtype"]:
+    stored_as = spec["quantization"]["dtype"] if "quantization" in spec else spec["dtype"]
+    if spec["dtype"] != "float32" or 0 in spec["shape"] or dtype == stored_as:
         return None
     return dtype
 
@@ -112,11 +114,15 @@ def _encode(name: str, values: Array, dtype: str, codes: memoryview) -> tuple[di
         lib.ms_find_range(source + 4 * piece[0], piece[1] - piece[0], found)
         return found[0], found[1]
 
-    def encode(piece: tuple[int, int]) -> float:
-        given, count, out = source + 4 * piece[0], piece[1] - piece[0], target + width * piece[0]
-        if dtype == "float16":
-            return float(lib.ms_narrow_to_halves(given, count, out))
-        return float(lib.ms_quantize(given, count, scale, least, greatest, width, out))
+    def to_halves(piece: tuple[int, int]) -> float:
+        start, stop = piece
+        return float(lib.ms_narrow_to_halves(source + 4 * start, stop - start, target + width * start))
+
+    def to_integers(affine: tuple[float, float, float], piece: tuple[int, int]) -> float:
+        start, stop = piece
+        return float(
+            lib.ms_quantize(source + 4 * start, stop - start, *affine, width, target + width * start)
+        )
 
     ends = [end for pair in run_all(find_range, pieces, threads) for end in pair]
     finite = all(map(math.isfinite, ends))
@@ -124,13 +130,15 @@ def _encode(name: str, values: Array, dtype: str, codes: memoryview) -> tuple[di
     if dtype == "float32":
         ffi.memmove(target, source, len(codes))
         return {}, 0.0, max_abs
-    parameters = {}
-    if dtype != "float16":
-        if not finite:
-            raise _unfit(name, dtype, "NaN or infinity")
+    if dtype == "float16":
+        parameters, errors = {}, run_all(to_halves, pieces, threads)
+    elif finite:
         scale, least, greatest = _affine_range(min(ends), max(ends), 256**width - 1)
         parameters = {"min": least, "scale": scale}
-    max_error = max(run_all(encode, pieces, threads))
+        errors = run_all(partial(to_integers, (scale, least, greatest)), pieces, threads)
+    else:
+        raise _unfit(name, dtype, "NaN or infinity")
+    max_error = max(errors)
     if math.isinf(max_error):
         raise _unfit(name, dtype, f"a value as large as {max_abs:g}")
     return parameters, max_error, max_abs

@@ -53,7 +53,8 @@ def topology_name(tag: str | None) -> str:
 
 def cut(total: int, size: int) -> list[int]:
     limits.check(-(-total // size), limits.SHARDS, "shards")
-    return [size] * (total // size) + [total % size] * bool(total % size)
+    full, tail = divmod(total, size)
+    return [size] * full + ([tail] if tail else [])
 
 
 def readable_by_tfjs(groups: Sequence[Sequence[int]]) -> list[list[int]]:

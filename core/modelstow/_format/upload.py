@@ -1,8 +1,8 @@
 """The files of TF.js's HTTP save."""
 
 from . import manifest
-from .artifacts import ModelArtifacts
-from .checksums import record_of
+from .artifacts import ModelArtifacts, contents_of
+from .checksums import checksums_of
 from .group import Group
 from .shards import MANIFEST, topology_name
 
@@ -14,14 +14,14 @@ def to_files(model: ModelArtifacts) -> dict[str, list[memoryview]]:
 
     The weights are not copied. All groups become one, as that protocol demands.
     """
-    document, topology = manifest.split_topology(model._document)
-    group = Group.merge(model._groups)
+    document, topology = manifest.split_topology(contents_of(model).document)
+    group = Group.merge(contents_of(model).groups)
     files = {_WEIGHTS: group.chunks()}
     entry = manifest.group_json(
-        [f"./{_WEIGHTS}"], [record_of(files[_WEIGHTS])], group.specs, group.string_sizes(), {}
+        [f"./{_WEIGHTS}"], [checksums_of(files[_WEIGHTS])], group.specs, group.string_sizes(), {}
     )
     recorded = None
     if topology is not None:
         files[topology_name(None)] = [topology]
-        recorded = topology_name(None), record_of([topology])
+        recorded = topology_name(None), checksums_of([topology])
     return {MANIFEST: [memoryview(manifest.serialize(document, [entry], recorded, bare=False))], **files}

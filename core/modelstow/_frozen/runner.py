@@ -19,8 +19,8 @@ from .graph.program import Program
 
 _TENSOR_NAME = re.compile(r"([^:]+)(?::([0-9]{1,9}))?")
 _MOST_COMPARED = 5000
-# So few have little to run side by side, and waking another thread can cost more than they do.
 _FEW_NODES = 64
+"""A graph of up to this many nodes runs on the caller's thread: waking another costs more than it saves."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,8 @@ class _Plan:
 
 
 class Runner:
+    """A TensorFlow session for one program. It plans each set of inputs and outputs once."""
+
     def __init__(self, program: Program) -> None:
         self._graph = graph = Graph(program.graph_def)
         self._sources, self._placeholders = program.sources, program.placeholders

@@ -3,7 +3,6 @@
 #pragma once
 
 struct ms_tensorflow {
-    const char *(*TF_Version)(void);
 
     TF_Status *(*TF_NewStatus)(void);
     void (*TF_DeleteStatus)(TF_Status *);

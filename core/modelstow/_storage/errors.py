@@ -30,30 +30,30 @@ _URL_SECRET = re.compile(r"://[^/:]*:([^/]*)@|[?&][^=&]*=([^&]{8,})")
 _URL = re.compile(r"\w+://[^\s'\"<>]+")
 
 
-def located(kind: type[ModelstowError], url: str, cause: str) -> ModelstowError:
-    """An error that already names its file, so that no outer layer renames or retries it."""
+def with_url(kind: type[ModelstowError], url: str, cause: str) -> ModelstowError:
+    """Make an error about one file. No outer layer puts another file's name on it."""
     error = kind(f"{shown(url)}: {cause}")
-    vars(error)["_located"] = True
+    error.url = shown(url)
     return error
 
 
-def is_located(error: BaseException) -> bool:
-    return "_located" in vars(error)
+def names_its_file(error: BaseException) -> bool:
+    return isinstance(error, ModelstowError) and error.url is not None
 
 
 def corrupt(url: str, cause: str) -> ModelstowError:
-    return located(CorruptModelError, url, cause)
+    return with_url(CorruptModelError, url, cause)
 
 
 @contextmanager
-def naming(url: str) -> Iterator[None]:
+def naming_file(url: str) -> Iterator[None]:
     """Put a file's name on the format layer's errors."""
     try:
         yield
     except CorruptModelError as error:
-        if is_located(error):
+        if names_its_file(error):
             raise
-        raise located(type(error), url, str(error)) from None
+        raise with_url(type(error), url, str(error)) from None
 
 
 def _secret_options(value: Any, secret: bool = False) -> Iterator[str]:
@@ -85,7 +85,7 @@ def translate(error: Exception, url: str, options: Mapping[str, Any]) -> Modelst
         cause = "not found"
     elif not cause or not isinstance(error, OSError | ImportError | ModelstowError):
         cause = f"{type(error).__name__}: {cause}".removesuffix(": ")
-    result = located(kind, url, printable(scrub(cause)))
+    result = with_url(kind, url, printable(scrub(cause)))
     if isinstance(result, OSError):
         result.errno = getattr(error, "errno", None)
     if isinstance(result, TransientError):

@@ -12,7 +12,7 @@ from .._errors import ModelstowError, StorageError, TransientError
 from .._format import limits
 from .._plugins.store import Download
 from .._workers import checkpoint, on_cancel
-from .errors import located, naming
+from .errors import naming_file, with_url
 from .storage import Storage
 
 SLICE = 1 << 20
@@ -24,7 +24,7 @@ class ChangedError(StorageError):
 
 
 def changed(url: str) -> ModelstowError:
-    return located(ChangedError, url, "it keeps changing while it is being read")
+    return with_url(ChangedError, url, "it keeps changing while it is being read")
 
 
 class Reader:
@@ -149,7 +149,7 @@ class Reader:
 
 
 def read_manifest(storage: Storage, url: str) -> tuple[bytes, Download]:
-    with Reader(storage, url) as reader, naming(url):
+    with Reader(storage, url) as reader, naming_file(url):
         storage.latency = reader.waited
         limits.check(reader.first.size or 0, limits.MANIFEST_BYTES, "bytes in a manifest")
         data = reader.read_up_to(limits.MANIFEST_BYTES + 1)

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from .._errors import ModelNotFoundError, ModelstowError, TargetExistsError, TransientError, UsageError
 from .._plugins.store import Download, Upload
 from .._workers import CPUS, Workers, checkpoint, run_all, sleep
-from .errors import is_located, located, translate
+from .errors import names_its_file, translate, with_url
 
 T = TypeVar("T")
 
@@ -37,7 +37,7 @@ def guarded(url: str, options: Mapping[str, Any], call: Callable[..., T], *argum
     except MemoryError:
         raise
     except Exception as error:
-        if is_located(error):
+        if names_its_file(error):
             raise
         failure = translate(error, url, options)
     checkpoint()
@@ -66,7 +66,7 @@ class Storage:
 
     def require(self, url: str, verb: str, *abilities: str) -> None:
         if lacking := [ability for ability in abilities if not self.can(ability)]:
-            raise located(UsageError, url, f"cannot {verb} here: this storage has no {' or '.join(lacking)}")
+            raise with_url(UsageError, url, f"cannot {verb} here: this storage has no {' or '.join(lacking)}")
 
     def pause(self, error: ModelstowError, failures: int) -> bool:
         """Wait before another try, or return False if there should be none."""

@@ -12,7 +12,7 @@ from .._errors import AccessDeniedError, CorruptModelError, ModelNotFoundError, 
 from .._format import limits, manifest
 from .._format.jsontext import NotAModelError
 from .._format.shards import BARE_MANIFEST, LEGACY_TOPOLOGY, MANIFEST
-from .._storage.errors import located, naming
+from .._storage.errors import naming_file, with_url
 from .._storage.reader import ChangedError, read_manifest
 from .._storage.spool import Spool
 from .._storage.storage import Storage
@@ -49,7 +49,7 @@ def _manifest(storage: Storage, url: str) -> Files:
 
 def _if_model(storage: Storage, url: str) -> Files:
     files = _manifest(storage, url)
-    with naming(url):
+    with naming_file(url):
         manifest.named_files(files.data)
     return files
 
@@ -59,7 +59,7 @@ def _topology(storage: Storage, url: str) -> Shard:
     try:
         shard.measure()
     except ModelNotFoundError:
-        raise located(ModelNotFoundError, url, "not found") from None
+        raise with_url(ModelNotFoundError, url, "not found") from None
     return shard
 
 
@@ -105,15 +105,15 @@ def with_current(
     action: Callable[[Source], T],
     placer: Placer | None = None,
     *,
-    use_records: bool = True,
+    verify_checksums: bool = True,
 ) -> T:
     """Run `action`, and again from the start if it fails because another writer replaced the model."""
     restarts = repeats = 0
     while True:
-        source = Source(files, placer, use_records=use_records)
+        source = Source(files, placer, verify_checksums=verify_checksums)
         source.manifest  # noqa: B018 - A bad manifest is final.
         try:
-            with naming(source.url):
+            with naming_file(source.url):
                 return action(source)
         except MemoryError:
             raise ModelstowError(f"{shown(source.url)}: the model does not fit in memory") from None
@@ -128,5 +128,7 @@ def with_current(
                 if not isinstance(error, ChangedError) or repeats > _RESTARTS_WITH_ONE_MANIFEST:
                     raise
             elif restarts > _RESTARTS:
-                raise located(ChangedError, source.url, "it is replaced faster than it can be read") from None
+                raise with_url(
+                    ChangedError, source.url, "it is replaced faster than it can be read"
+                ) from None
             files = latest

@@ -20,7 +20,7 @@ from .._errors import (
 )
 from .._format import manifest
 from .._plugins.store import Upload
-from .._storage.errors import located
+from .._storage.errors import with_url
 from .._storage.reader import read_manifest
 from .._storage.storage import Storage
 from .ownership import unshared
@@ -40,8 +40,8 @@ def _current(storage: Storage, url: str) -> bytes:
 class Publisher:
     """Creating one checks that the target may be replaced."""
 
-    def __init__(self, storage: Storage, url: str, part_of: frozenset[str]) -> None:
-        self._storage, self._url, self._part_of = storage, url, part_of
+    def __init__(self, storage: Storage, url: str, origin_ids: frozenset[str]) -> None:
+        self._storage, self._url, self._origin_ids = storage, url, origin_ids
         self.folder = storage.split(url)[0]
         self.maybe_published = False
         self._previous, self._replaced_files = b"", list[str]()
@@ -55,10 +55,10 @@ class Publisher:
                 self._previous = current
         except CorruptModelError:
             cause = "it exists and is not a model; choose another name, or delete it with another tool"
-            raise located(TargetExistsError, self._url, cause) from None
-        if current and self._part_of and self._part_of & marks_of(self._storage, self._url, current):
+            raise with_url(TargetExistsError, self._url, cause) from None
+        if current and self._origin_ids and self._origin_ids & marks_of(self._storage, self._url, current):
             cause = "only some weights were loaded from this model, so saving over it would lose the others"
-            raise located(UsageError, self._url, cause)
+            raise with_url(UsageError, self._url, cause)
 
     def listed(self) -> Collection[str] | None:
         with suppress(AccessDeniedError):
@@ -69,7 +69,7 @@ class Publisher:
         present = self.listed() if shards else None
         if present is not None and (gone := [url for url in shards if url not in present]):
             cause = "it vanished before the save ended (was it pruned?), so the old model stays"
-            raise located(StorageError, gone[0], cause)
+            raise with_url(StorageError, gone[0], cause)
 
     def publish(self, data: bytes, shards: Collection[str]) -> bool:
         """Return whether the manifest is known to be on stable storage.

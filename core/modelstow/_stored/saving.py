@@ -15,7 +15,7 @@ from .._format import limits, manifest, shards
 from .._format.buffers import offsets_of
 from .._format.group import Group
 from .._format.quantization import QuantizedWeight
-from .._storage.errors import located
+from .._storage.errors import with_url
 from .._storage.progress import Progress
 from .._storage.storage import Storage, workers_for
 from .._text import Url, quoted
@@ -71,7 +71,7 @@ class Sharding:
 def manifest_url(storage: Storage, target: str) -> str:
     name = storage.split(target)[1].lower()
     if name.endswith(".pb"):
-        raise located(UsageError, target, "name a folder or a .json file; `modelstow export` writes a .pb")
+        raise with_url(UsageError, target, "name a folder or a .json file; `modelstow export` writes a .pb")
     return target if name.endswith(".json") else storage.join(storage.as_folder(target), shards.MANIFEST)
 
 
@@ -83,7 +83,7 @@ def save_model(
     sharding: Sharding,
     progress: Progress,
     *,
-    part_of: frozenset[str] = frozenset(),
+    origin_ids: frozenset[str] = frozenset(),
     reading: Storage | None = None,
     for_tfjs: bool = True,
 ) -> tuple[SaveResult, bytes]:
@@ -93,7 +93,7 @@ def save_model(
         cuts = sharding.cuts(payloads)
         limits.check(sum(len(payload.specs) for payload in payloads), limits.WEIGHTS, "weights")
     except CorruptModelError as error:
-        raise located(UsageError, url, f"the model could not be loaded again: {error}") from None
+        raise with_url(UsageError, url, f"the model could not be loaded again: {error}") from None
     tag = shards.new_tag() if sharding.names == "tagged" else None
     names = [[shards.shard_name(g, i, len(cut), tag) for i in range(len(cut))] for g, cut in enumerate(cuts)]
     jobs = {
@@ -105,7 +105,7 @@ def save_model(
     if topology is not None:
         jobs[topology_name] = InMemory(Group([], [np.frombuffer(topology, np.uint8)]), {}), 0, len(topology)
 
-    publisher = Publisher(storage, url, part_of)
+    publisher = Publisher(storage, url, origin_ids)
     urls = {name: storage.join(publisher.folder, name) for name in jobs}
     if not tag and (taken := set(urls.values()).intersection(publisher.listed() or ())):
         raise shard_exists(min(taken))

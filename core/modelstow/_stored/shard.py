@@ -10,9 +10,9 @@ from typing import NoReturn
 from .._errors import MissingShardError, ModelNotFoundError, ModelstowError
 from .._format import limits
 from .._format.buffers import allocate, steps
-from .._format.checksums import BLOCK, Record
-from .._format.diagnosis import HEAD_BYTES, impostor, wrong_size
-from .._storage.errors import corrupt, located, naming
+from .._format.checksums import BLOCK, ShardChecksums
+from .._format.diagnosis import HEAD_BYTES, detect_wrong_file, wrong_size
+from .._storage.errors import corrupt, naming_file, with_url
 from .._storage.reader import SLICE, Reader, changed, settled_version
 from .._storage.spool import Spool, Spooled
 from .._storage.storage import Storage
@@ -26,7 +26,9 @@ class WrongGuessError(Exception):
 class Shard:
     """`size` is recorded, guessed, or found by `probe`. `most` bounds a body that states no length."""
 
-    def __init__(self, storage: Storage, url: str, record: Record | None, spool: Spool, most: int) -> None:
+    def __init__(
+        self, storage: Storage, url: str, record: ShardChecksums | None, spool: Spool, most: int
+    ) -> None:
         self.storage, self.url, self.record = storage, url, record
         self.size = record.size if record else 0
         self.guessed = False
@@ -40,7 +42,7 @@ class Shard:
 
     def missing(self, error: ModelNotFoundError) -> ModelstowError:
         cause = str(error).removeprefix(f"{shown(self.url)}: ")
-        return located(MissingShardError, self.url, f"this file of the model is missing ({cause})")
+        return with_url(MissingShardError, self.url, f"this file of the model is missing ({cause})")
 
     def _reader(self, start: int = 0, stop: int | None = None) -> Reader:
         try:
@@ -58,7 +60,7 @@ class Shard:
     def _spool_whole(self) -> Spooled:
         with self._lock:
             if self._spooled is None:
-                with self._reader() as opened, naming(self.url):
+                with self._reader() as opened, naming_file(self.url):
                     self._spooled = Spooled(self._spool, opened, max(opened.first.size or 0, self._most))
                     if opened.first.size is None:
                         _check_unsized(self._spooled.size)
@@ -85,7 +87,7 @@ class Shard:
         size, head = self.probe()
         if size == self.size:
             raise changed(self.url)
-        raise corrupt(self.url, impostor(head) or wrong_size(self.size_text(size), self.size))
+        raise corrupt(self.url, detect_wrong_file(head) or wrong_size(self.size_text(size), self.size))
 
     def size_text(self, size: int) -> str:
         return f"at least {size}" if self._spooled and self._spooled.cut_off else str(size)
@@ -96,13 +98,13 @@ class Shard:
 
     def check(self, start: int, data: memoryview) -> None:
         if self.record and (bad := self.record.first_bad_block(start, data)) is not None:
-            cause = impostor(data) if start == 0 else None
+            cause = detect_wrong_file(data) if start == 0 else None
             raise corrupt(
                 self.url, cause or f"it is damaged: the checksum of the block at byte {bad} is wrong"
             )
         if self.guessed and start == 0:
             self.head = data[:HEAD_BYTES].tobytes()
-            if impostor(self.head):
+            if detect_wrong_file(self.head):
                 raise WrongGuessError
 
     @contextmanager
@@ -115,7 +117,7 @@ class Shard:
                 if size not in (None, self.size):
                     self.reject_size()
                 if size is None:
-                    with naming(self.url):
+                    with naming_file(self.url):
                         _check_unsized(self.size)
                 if reader.first.start == start:
                     yield lambda _, view: reader.fill(view)

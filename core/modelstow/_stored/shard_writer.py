@@ -8,9 +8,9 @@ from dataclasses import replace
 
 from .._errors import ModelstowError, TargetExistsError
 from .._format.buffers import steps
-from .._format.checksums import Record, Recorder, record_of
+from .._format.checksums import Checksummer, ShardChecksums, checksums_of
 from .._plugins.store import Upload
-from .._storage.errors import located
+from .._storage.errors import with_url
 from .._storage.storage import Storage
 from .._workers import cancelled, checkpoint
 from .payloads import Payload
@@ -27,7 +27,7 @@ class ShardWriter:
         self._storage, self._tagged, self._advance = storage, tagged, advance
         self.ours: set[str] = set()
 
-    def write(self, url: str, payload: Payload, start: int, stop: int) -> Record:
+    def write(self, url: str, payload: Payload, start: int, stop: int) -> ShardChecksums:
         upload = Upload(
             chunks=(),
             size=stop - start,
@@ -51,7 +51,7 @@ class ShardWriter:
                 self._delete([url])
         return record
 
-    def _copy_within(self, url: str, origin: Shard | None, upload: Upload) -> Record | None:
+    def _copy_within(self, url: str, origin: Shard | None, upload: Upload) -> ShardChecksums | None:
         storage = self._storage
         if not (origin and origin.record and self._tagged and storage.can("stow_copy")):
             return None
@@ -63,12 +63,12 @@ class ShardWriter:
         self._advance(upload.size)
         return origin.record
 
-    def _send(self, url: str, chunks: Callable[[], Iterable[memoryview]], upload: Upload) -> Record:
+    def _send(self, url: str, chunks: Callable[[], Iterable[memoryview]], upload: Upload) -> ShardChecksums:
         storage = self._storage
         if upload.size <= BUFFERED:
             held = list(chunks())
             held = held if len(held) <= _FEW_CHUNKS else [memoryview(b"".join(held))]
-            record = record_of(held)
+            record = checksums_of(held)
             checkpoint()
             storage.retried(
                 url, storage.send, url, replace(upload, chunks=held, fingerprint=record.fingerprint)
@@ -88,8 +88,8 @@ class ShardWriter:
                     self._advance(max(sent - reported, 0))
                     reported = max(sent, reported)
 
-        def attempt() -> Record:
-            recorder = Recorder()
+        def attempt() -> ShardChecksums:
+            recorder = Checksummer()
             storage.send(url, replace(upload, chunks=recorder.watch(counted())))
             return recorder.record()
 
@@ -111,4 +111,4 @@ class ShardWriter:
 
 def shard_exists(url: str) -> ModelstowError:
     cause = "it exists, and a save with plain shard names overwrites no shard; remove the old model first"
-    return located(TargetExistsError, url, cause)
+    return with_url(TargetExistsError, url, cause)

@@ -11,13 +11,13 @@ from typing import Any, TypeAlias
 from xxhash import xxh3_128_hexdigest
 
 from .._format import limits, manifest
-from .._format.checksums import Record
-from .._format.diagnosis import impostor
+from .._format.checksums import ShardChecksums
+from .._format.diagnosis import detect_wrong_file
 from .._format.info import ModelInfo, describe
 from .._format.shards import inside_folder
 from .._format.specs import known_sizes
 from .._plugins.store import Download
-from .._storage.errors import corrupt, naming
+from .._storage.errors import corrupt, naming_file
 from .._storage.spool import Spool
 from .._storage.storage import Storage, workers_for
 from .._text import Url, quoted
@@ -64,23 +64,23 @@ def checked_path(manifest_url: str, path: str) -> str:
 
 
 class Source:
-    def __init__(self, files: Files, placer: Placer | None = None, *, use_records: bool = True) -> None:
+    def __init__(self, files: Files, placer: Placer | None = None, *, verify_checksums: bool = True) -> None:
         self.files, self.storage, self.url = files, files.storage, files.manifest_url or files.url
         self._spool = Spool()
-        self._placer, self._use_records = placer, use_records
+        self._placer, self._use_records = placer, verify_checksums
 
     @cached_property
     def manifest(self) -> manifest.Manifest:
         if self.files.manifest_url is None:
             return manifest.Manifest({}, [])
-        with naming(self.url):
-            return manifest.parse(self.files.data, use_records=self._use_records)
+        with naming_file(self.url):
+            return manifest.parse(self.files.data, verify_checksums=self._use_records)
 
     @cached_property
     def folder(self) -> str:
         return self.storage.split(self.url)[0]
 
-    def _shard(self, path: str, record: Record | None, most: int) -> Shard:
+    def _shard(self, path: str, record: ShardChecksums | None, most: int) -> Shard:
         if self._placer:
             return Shard(*self._placer(path), record, self._spool, most)
         url = self.storage.join(self.folder, checked_path(self.url, path))
@@ -92,7 +92,7 @@ class Source:
         for entry in self.manifest.groups:
             sizes = None if entry.records else known_sizes(entry.layouts)
             most = limits.UNSIZED_BYTES if sizes is None else sum(sizes) + 3
-            records: Sequence[Record | None] = entry.records or [None] * len(entry.paths)
+            records: Sequence[ShardChecksums | None] = entry.records or [None] * len(entry.paths)
             shards = [
                 self._shard(path, record, most) for path, record in zip(entry.paths, records, strict=True)
             ]
@@ -124,9 +124,9 @@ class Source:
             return self.manifest.document
         if not shard.record and not shard.size:
             shard.measure()
-        if cause := impostor(shard.head) or (not shard.size and "it is empty"):
+        if cause := detect_wrong_file(shard.head) or (not shard.size and "it is empty"):
             raise corrupt(shard.url, cause)
-        with naming(shard.url):
+        with naming_file(shard.url):
             limits.check(shard.size, limits.TOPOLOGY_BYTES, "bytes in a binary topology")
         memory = io.BytesIO(bytes(shard.size))  # The one way to fill a bytes object in place.
         shard.read_into(0, memory.getbuffer(), lambda _: None)

@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator, Sequence
 
 from .._errors import CorruptModelError, MissingShardError, ModelstowError
 from .._format.buffers import Bytes, offsets_of, overlaps
-from .._format.diagnosis import impostor, irregular, suspects, wrong_size
+from .._format.diagnosis import detect_wrong_file, irregular, suspects, wrong_size
 from .._format.manifest import ManifestGroup
 from .._format.shards import DEFAULT_SIZE
 from .._format.specs import check_total, known_sizes, least_size, measure
-from .._storage.errors import corrupt, is_located
+from .._storage.errors import corrupt, names_its_file
 from .._text import quoted
 from .._workers import Workers, run_all
 from .shard import Shard, WrongGuessError
@@ -81,20 +81,20 @@ class StoredGroup:
         specs, layouts, read = self.entry.specs, self.entry.layouts, read or self.read
         sizes = known_sizes(layouts)
         if all(layout.stored_as is not None for layout in layouts):
-            self._refuse_impostors()
+            self._refuse_wrong_files()
         try:
             sizes = sizes or measure(specs, layouts, self.size, read)
             check_total(specs, sizes, self.size, read)
             if sum(sizes) < self.size and self._surplus_is_inside(sum(sizes)):
                 raise CorruptModelError(f"the weights need {sum(sizes)} bytes, but there are {self.size}")
         except CorruptModelError as error:
-            if is_located(error):
+            if names_its_file(error):
                 raise
             problem = str(error)
         else:
             self.tensor_sizes = sizes
             return sizes
-        self._refuse_impostors()
+        self._refuse_wrong_files()
         raise self._blame(problem, None if sizes is None else sum(sizes) - self.size)
 
     def _surplus_is_inside(self, needed: int) -> bool:
@@ -103,9 +103,9 @@ class StoredGroup:
         found = suspects(sizes, needed - self.size)
         return bool(found) and len(sizes) - 1 not in found
 
-    def _refuse_impostors(self) -> None:
+    def _refuse_wrong_files(self) -> None:
         for shard in self.shards:
-            if cause := impostor(shard.head):
+            if cause := detect_wrong_file(shard.head):
                 raise corrupt(shard.url, cause)
 
     def _blame(self, problem: str, missing: int | None) -> ModelstowError:

@@ -11,9 +11,9 @@ from .._cache.entries import CacheFolder, Entry, Label
 from .._cache.freshness import file_stamps, files_match, key_of, manifest_matches, manifest_stamp
 from .._cache.settings import CacheSettings
 from .._errors import CorruptModelError, ModelNotFoundError, StorageError, UsageError
-from .._format.artifacts import ModelArtifacts, assemble
+from .._format.artifacts import ModelArtifacts, assemble, contents_of
 from .._format.shards import MANIFEST
-from .._storage.errors import located
+from .._storage.errors import with_url
 from .._storage.progress import Progress
 from .._storage.storage import guarded
 from .._stored.loading import Wishes, load_model
@@ -30,26 +30,26 @@ _REQUESTS_REMEMBERED = 16
 
 
 def load_through(
-    settings: CacheSettings, place: Place, wishes: Wishes, progress: Progress, *, use_records: bool
+    settings: CacheSettings, place: Place, wishes: Wishes, progress: Progress, *, verify_checksums: bool
 ) -> ModelArtifacts:
     cached = _CachedLoad(
-        guarded(settings.folder, {}, CacheFolder, settings), place, wishes, progress, use_records
+        guarded(settings.folder, {}, CacheFolder, settings), place, wishes, progress, verify_checksums
     )
     if model := cached.without_manifest(offline=settings.offline):
         return model
     if settings.offline:
-        raise located(ModelNotFoundError, place.address, "it is not in the cache, and offline mode is on")
-    return place.with_model(cached.with_manifest, use_records=use_records)
+        raise with_url(ModelNotFoundError, place.address, "it is not in the cache, and offline mode is on")
+    return place.with_model(cached.with_manifest, verify_checksums=verify_checksums)
 
 
 class _CachedLoad:
     """A request is a location with its query and options. Requests share only entries that have checksums."""
 
     def __init__(
-        self, folder: CacheFolder, place: Place, wishes: Wishes, progress: Progress, use_records: bool
+        self, folder: CacheFolder, place: Place, wishes: Wishes, progress: Progress, verify_checksums: bool
     ) -> None:
         self._folder, self._place, self._wishes, self._progress = folder, place, wishes, progress
-        self._verified = use_records
+        self._verified = verify_checksums
         storage, url = place.storage, place.address
         # A folder and its model.json are one model.
         named = storage.split(url)[1].lower().endswith((".json", ".pb"))
@@ -117,14 +117,14 @@ class _CachedLoad:
                 self._folder.write_label(entry.path, label)
 
     def _keep(self, source: Source, model: ModelArtifacts) -> Entry | None:
-        payloads = [InMemory(group, {}) for group in model._groups]
+        payloads = [InMemory(group, {}) for group in contents_of(model).groups]
         if not self._verified or sum(payload.size for payload in payloads) > self._folder.limit:
             return None
         with self._folder.scratch() as scratch:
             place = open_place(scratch / MANIFEST, {"scratch": True})
             target = place.storage, place.address
             _, written = save_model(
-                *target, model._document, payloads, _ENTRY_SHARDS, Progress(), for_tfjs=False
+                *target, contents_of(model).document, payloads, _ENTRY_SHARDS, Progress(), for_tfjs=False
             )
             label = Label(
                 url=redact(source.files.url),
@@ -149,7 +149,9 @@ class _CachedLoad:
             files = open_place(entry.path / MANIFEST).locate()
             if digest(files.data) == entry.label.own_digest:
                 model = load_model(Source(files), wishes, progress or self._progress)
-                marks = frozenset(entry.label.marks if entry.label.selection or model._part_of else ())
-                return assemble(model._document, model._groups, marks, model.weights)
+                marks = frozenset(
+                    entry.label.marks if entry.label.selection or contents_of(model).origin_ids else ()
+                )
+                return assemble(contents_of(model).document, contents_of(model).groups, marks, model.weights)
         self._folder.discard(entry.path)
         return None

@@ -6,12 +6,12 @@ from contextlib import suppress
 from typing import Literal
 
 from .._errors import ModelNotFoundError, ModelstowError, StorageError, UsageError
-from .._format.artifacts import ModelArtifacts
+from .._format.artifacts import ModelArtifacts, contents_of
 from .._format.quantization import Quantize, choose_dtypes
 from .._format.shards import temporary_name
 from .._format.specs import as_tfjs_reads
 from .._plugins.store import Upload
-from .._storage.errors import located
+from .._storage.errors import with_url
 from .._storage.progress import Progress, ProgressOption, reporting
 from .._storage.reader import Reader, read_manifest
 from .._stored.loading import Wishes, load_model
@@ -81,7 +81,7 @@ def move(
 
     def copy_and_verify(found: Source) -> tuple[Files, SaveResult]:
         if takes_files(destination) and _is_same(found, destination):
-            raise located(UsageError, found.url, "the source and the target are the same model")
+            raise with_url(UsageError, found.url, "the source and the target are the same model")
         result, written = _copy(found, destination, None, sharding, reporter)
         _verify_copy(found, destination, written)
         return found.files, result
@@ -89,7 +89,7 @@ def move(
     with reporting(progress) as reporter:
         files, result = origin.with_model(copy_and_verify)
     if origin.locate().data != files.data:
-        raise located(
+        raise with_url(
             StorageError, files.url, "it was replaced during the move, so it was copied but not removed"
         )
     remove_files(files, files_to_remove(files))
@@ -161,5 +161,5 @@ def _verify_copy(source: Source, target: Place, written: bytes) -> None:
 
 
 def _contents(model: ModelArtifacts) -> tuple[object, ...]:
-    document = {key: value for key, value in model._document.items() if value is not None}
+    document = {key: value for key, value in contents_of(model).document.items() if value is not None}
     return document, list(map(as_tfjs_reads, model.weight_specs)), model.weight_data

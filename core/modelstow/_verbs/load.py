@@ -98,13 +98,13 @@ def _load(place: Place, alignment: int, options: dict[str, Any]) -> ModelArtifac
         model = load_from_handler(place)
         return model if patterns is None else subset(model, patterns, place.marks())
     wishes = Wishes(patterns, options.get("mmap", False), alignment)
-    use_records = options.get("verify_checksums", True)
+    verify_checksums = options.get("verify_checksums", True)
     cache = cache_for(options.get("cache"), options.get("offline")) if place.storage.remote else None
     with reporting(options.get("progress")) as progress:
         if cache is None:
             return place.with_model(
-                lambda found: load_model(found, wishes, progress), use_records=use_records
+                lambda found: load_model(found, wishes, progress), verify_checksums=verify_checksums
             )
         from .cached import load_through
 
-        return load_through(cache, place, wishes, progress, use_records=use_records)
+        return load_through(cache, place, wishes, progress, verify_checksums=verify_checksums)

@@ -11,7 +11,7 @@ from .._format.info import ModelInfo, describe
 from .._format.jsontext import NotAModelError
 from .._format.shards import BARE_MANIFEST, LEGACY_TOPOLOGY
 from .._format.upload import to_files
-from .._storage.errors import naming
+from .._storage.errors import naming_file
 from .._storage.progress import ProgressOption, reporting
 from .._stored.locating import locate
 from .._stored.ownership import unshared
@@ -103,7 +103,7 @@ def files_to_remove(files: Files) -> list[str]:
     # The manifest beside a `.pb` of another name may belong to some other graph.
     if url is None or (topology and storage.split(topology[0])[1] != LEGACY_TOPOLOGY):
         return topology
-    with naming(url):
+    with naming_file(url):
         paths = manifest.named_files(files.data)
     return [url, *topology, *unshared(storage, storage.split(url)[0], paths, ignoring=[url])]
 

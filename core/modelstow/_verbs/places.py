@@ -71,8 +71,10 @@ class Place:
     def locate(self) -> Files:
         return locate(self.storage, self.address, self.weights_manifest)
 
-    def with_model(self, action: Callable[[Source], T], *, use_records: bool = True) -> T:
-        return with_current(self.locate(), self.locate, action, self.placer(), use_records=use_records)
+    def with_model(self, action: Callable[[Source], T], *, verify_checksums: bool = True) -> T:
+        return with_current(
+            self.locate(), self.locate, action, self.placer(), verify_checksums=verify_checksums
+        )
 
     def placer(self) -> Placer | None:
         convert, prefix = self.weight_url_converter, self.weight_path_prefix

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any, Literal
 
 from .._errors import OptionError, UsageError
-from .._format.artifacts import ModelArtifacts, assemble
+from .._format.artifacts import ModelArtifacts, assemble, contents_of
 from .._format.group import Group
 from .._format.quantization import Quantize, choose_dtypes, quantize as quantize_group
 from .._storage.progress import Progress, ProgressOption, reporting
@@ -66,27 +66,31 @@ def save_to(
     progress: Progress,
 ) -> tuple[SaveResult, bytes]:
     if isinstance(model, ModelArtifacts):
-        document, groups, part_of = model._document, model._groups, model._part_of
+        document, groups, origin_ids = (
+            contents_of(model).document,
+            contents_of(model).groups,
+            contents_of(model).origin_ids,
+        )
     elif isinstance(model, Mapping):
         # A handler may keep the model, so only a Store may borrow the caller's arrays.
-        document, groups, part_of = {}, (Group.from_values(model, borrow=takes_files(place)),), frozenset()
+        document, groups, origin_ids = {}, (Group.from_values(model, borrow=takes_files(place)),), frozenset()
     else:
         raise OptionError(f"expected ModelArtifacts or a mapping of arrays first, not {type(model).__name__}")
     dtypes = choose_dtypes(quantize, [spec["name"] for group in groups for spec in group.specs])
     if takes_files(place):
         url = target_url(place)
         payloads = [InMemory(group, dtypes) for group in groups]
-        return save_model(place.storage, url, document, payloads, sharding, progress, part_of=part_of)
+        return save_model(place.storage, url, document, payloads, sharding, progress, origin_ids=origin_ids)
 
     if sharding != Sharding():
         raise OptionError(f"{place.name}: this backend takes whole models, so shard options do not apply")
-    if part_of & place.marks():
+    if origin_ids & place.marks():
         raise UsageError(
             f"{place.name}: only some weights were loaded from here; saving would lose the others"
         )
     converted = [quantize_group(group, dtypes) for group in groups]
     if dtypes or not isinstance(model, ModelArtifacts):
-        model = assemble(document, [group for group, _ in converted], part_of)
+        model = assemble(document, [group for group, _ in converted], origin_ids)
     size = sum(tensor.nbytes for group, _ in converted for tensor in group.stored)
     advance = progress.start(size)
     response = place.call("save", model)

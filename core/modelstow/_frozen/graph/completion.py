@@ -80,11 +80,12 @@ def _type_of(reference: str, body: Body, definitions: Definitions) -> int:
             continue
         if arg.type_list_attr:
             listed = attribute(node, arg.type_list_attr, "list")
-            count, code = (len(listed.type), sum(listed.type[index : index + 1])) if listed else (0, 0)
+            types = listed.type if listed else []
+            count, code = len(types), types[index] if index < len(types) else 0
         else:
             count = attribute(node, arg.number_attr, "i", 0) if arg.number_attr else 1
-            default = sum(one.default_value.type for one in definition.attr if one.name == arg.type_attr)
-            code = arg.type or attribute(node, arg.type_attr, "type", default)
+            defaults = {one.name: one.default_value.type for one in definition.attr}
+            code = arg.type or attribute(node, arg.type_attr, "type", defaults.get(arg.type_attr, 0))
         if index < count:
             return int(code)
         index -= max(count, 0)

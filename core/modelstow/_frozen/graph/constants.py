@@ -84,7 +84,11 @@ def match_constants(bodies: Sequence[Body], weights: Mapping[str, Tensor]) -> li
 
 
 def _omits_zeros(main: Body, largest_blank: int) -> bool:
-    """A plain GraphDef may leave zeros out. A converter erases every value, or in 2018 all but scalars."""
+    """Return whether a constant without values means zeros, rather than a weight that is missing.
+
+    A plain GraphDef may leave zeros out. A converter moves every value to the shards; those of 2018
+    kept scalars in the graph.
+    """
     tensors = [node.attr["value"].tensor for node in main if node.op == "Const"]
     if any(tensor.tensor_content for tensor in tensors):
         return True

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..._errors import CorruptModelError
-from ..._format.artifacts import ModelArtifacts
+from ..._format.artifacts import ModelArtifacts, contents_of
+from ..._format.manifest import signature_in
 from ..._text import quoted
 from .. import dtypes
 from .body import Body, attribute, node_of
@@ -16,9 +17,7 @@ _RESULT = re.compile(r"Identity(?:_([0-9]{1,9}))?(?::0)?")
 
 def read_signature(model: ModelArtifacts, body: Body) -> Signature:
     metadata = model.user_defined_metadata if isinstance(model.user_defined_metadata, dict) else {}
-    document = metadata.get("signature")
-    if not isinstance(document, dict):
-        document = model.signature
+    document = signature_in(contents_of(model).document)
     declared = _present(_entries(document, "inputs"), body)
     made = {
         _resource(entry): entry["name"] for entry in _entries(model.initializer_signature, "outputs").values()
