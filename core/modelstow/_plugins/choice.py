@@ -6,7 +6,6 @@ import inspect
 import re
 import sys
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from importlib.util import find_spec
 from typing import Any
 
@@ -17,7 +16,7 @@ from .discovery import Plugin, installed_plugins
 
 # fsspec chains such as `simplecache::s3://...` begin with a scheme too.
 _SCHEME = re.compile(rf"({SCHEME})(?=://|::.*://)", re.DOTALL)
-_registered: list[Backend] = []
+_registered: dict[object, Backend] = {}
 
 
 def register(backend: Backend) -> Callable[[], None]:
@@ -28,11 +27,11 @@ def register(backend: Backend) -> Callable[[], None]:
     """
     if not isinstance(backend, Backend):
         raise OptionError(f"register takes a modelstow.Backend, not {type(backend).__name__}")
-    _registered.append(backend)
+    ticket = object()  # Two registrations may be of equal backends.
+    _registered[ticket] = backend
 
     def unregister() -> None:
-        with suppress(ValueError):
-            _registered.remove(backend)
+        _registered.pop(ticket, None)
 
     return unregister
 
@@ -44,13 +43,16 @@ def split_scheme(url: str) -> tuple[str, str]:
 
 
 def known_schemes() -> list[str]:
-    backends = [*_registered, *(backend for plugin in installed_plugins() for backend in plugin.backends)]
+    backends = [
+        *_registered.values(),
+        *(backend for plugin in installed_plugins() for backend in plugin.backends),
+    ]
     return sorted({scheme for backend in backends for scheme in backend.schemes})
 
 
 def choose(scheme: str) -> tuple[Backend, Plugin | None]:
     for name in (scheme, ANY_SCHEME):
-        if registered := [backend for backend in _registered if name in backend.schemes]:
+        if registered := [backend for backend in list(_registered.values()) if name in backend.schemes]:
             return registered[-1], None
         offers = [(b, plugin) for plugin in installed_plugins() for b in plugin.backends if name in b.schemes]
         for plugin in installed_plugins():

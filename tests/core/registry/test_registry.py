@@ -7,6 +7,7 @@ from click.testing import CliRunner
 
 import modelstow
 from modelstow._cli import main
+from modelstow._plugins.choice import choose
 from modelstow._plugins.discovery import installed_plugins
 from tests.support.models import assert_weights, foreign_files, weights
 
@@ -138,3 +139,12 @@ def test_read_alone_is_enough_and_other_methods_are_left_alone(register):
     assert_weights(modelstow.load("ro://m"), weights())
     with pytest.raises(modelstow.UsageError, match="has no write"):
         modelstow.save(weights(), "ro://m")
+
+
+def test_unregistering_takes_back_that_registration_and_not_an_equal_one():
+    first, second = (modelstow.Backend(("twice",), open) for open in (dict, list))
+    undo = [modelstow.register(backend) for backend in (first, second, first)]
+    undo.pop()()
+    assert choose("twice")[0] is second
+    for unregister in undo:
+        unregister()
