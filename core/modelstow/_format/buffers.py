@@ -1,5 +1,6 @@
 """Allocating and slicing the memory that holds weights."""
 
+import mmap
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
@@ -17,12 +18,24 @@ ALIGNMENT = 64
 _HUGE_PAGE = 2 << 20
 
 
+class _OwnBlock(np.ndarray[Any, Any]):
+    """Memory that modelstow allocated. Callers get only read-only views of it."""
+
+
 def allocate(size: int) -> memoryview:
     """Untouched, aligned memory. numpy asks for huge pages, which halves the cost of filling it."""
     alignment = _HUGE_PAGE if size >= 2 * _HUGE_PAGE else ALIGNMENT
-    block = np.empty(size + alignment, np.uint8)
+    block = _OwnBlock(size + alignment, np.uint8)
     start = -address_of(block) % alignment
     return block.data[start : start + size]
+
+
+def is_frozen(buffer: object) -> bool:
+    """Return whether no caller can change the memory behind an array or a view."""
+    while isinstance(buffer, np.ndarray | memoryview) and not isinstance(buffer, _OwnBlock):
+        buffer = buffer.obj if isinstance(buffer, memoryview) else buffer.base
+    is_read_only_file = isinstance(buffer, mmap.mmap) and memoryview(buffer).readonly
+    return isinstance(buffer, bytes | _OwnBlock) or is_read_only_file
 
 
 def view_as(buffer: Bytes, dtype: Any, shape: tuple[int, ...]) -> Array:

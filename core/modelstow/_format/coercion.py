@@ -6,13 +6,14 @@ import numpy as np
 
 from .._errors import OptionError, UsageError
 from .._text import quoted
-from .buffers import Array, frozen_copy
+from .buffers import Array, frozen_copy, is_frozen
 from .strings import StringTensor
 
 Tensor: TypeAlias = Array | StringTensor
 
 _DTYPE_FOR_KIND = {"b": "bool", "i": "int32", "u": "int32", "f": "float32", "c": "complex64"}
 _STORABLE = frozenset(map(np.dtype, _DTYPE_FOR_KIND.values()))
+_DEEPEST = 64
 
 
 def to_tensor(name: str, value: Any, *, borrow: bool) -> Tensor:
@@ -21,9 +22,9 @@ def to_tensor(name: str, value: Any, *, borrow: bool) -> Tensor:
         raise OptionError(f"a weight's name must be a str, not {quoted(name)}")
     try:
         if isinstance(value, StringTensor):
-            return value
+            return value if is_frozen(value.wire) else StringTensor.from_wire(bytes(value.wire), value.shape)
         if type(value) is not np.ndarray:
-            if _holds_strings(value):
+            if isinstance(innermost(value)[0], str | bytes):  # numpy would drop trailing NULs.
                 return StringTensor(value)
             if np.ma.is_masked(value):
                 raise UsageError("the format has no masks; fill the array first")
@@ -35,7 +36,7 @@ def to_tensor(name: str, value: Any, *, borrow: bool) -> Tensor:
     except ValueError as error:
         raise UsageError(f"weight {quoted(name)}: {error}") from None
     array: Array = value if value.dtype in _STORABLE else _convert(name, value)
-    return array if array.flags.c_contiguous and (borrow or _is_frozen(array)) else frozen_copy(array)
+    return array if array.flags.c_contiguous and (borrow or is_frozen(array)) else frozen_copy(array)
 
 
 def _from_list(items: Any) -> Array:
@@ -52,17 +53,14 @@ def _from_list(items: Any) -> Array:
     return array
 
 
-def _holds_strings(value: Any) -> bool:
-    # numpy would drop trailing NULs from such a list.
-    while isinstance(value, list | tuple) and value:
-        value = value[0]
-    return isinstance(value, str | bytes)
-
-
-def _is_frozen(array: Any) -> bool:
-    while isinstance(array, np.ndarray) and not array.flags.writeable and array.base is not None:
-        array = array.base
-    return isinstance(array, bytes) or (isinstance(array, memoryview) and array.readonly)
+def innermost(value: Any) -> tuple[Any, int]:
+    """Follow the first items of nested lists. Return what is not a list, and how many lists held it."""
+    depth = 0
+    while isinstance(value, list | tuple):
+        value, depth = value[0] if value else None, depth + 1
+        if depth > _DEEPEST:
+            raise UsageError(f"its lists are nested more than {_DEEPEST} deep, or one contains itself")
+    return value, depth
 
 
 def _convert(name: str, array: Array) -> Array:

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._errors import OptionError, UsageError
 from .._format.buffers import Array
-from .._format.coercion import Tensor
+from .._format.coercion import Tensor, innermost
 from .._format.strings import StringTensor
 from .._text import printable, quoted
 from . import dtypes
@@ -17,6 +17,8 @@ _TAKES = {"b": "b", "i": "biu", "u": "biu", "f": "biuf", "c": "biufc"}
 
 
 def convert(value: Any, port: Port, key: str) -> Tensor:
+    if type(value) is list:
+        rank_of(value)  # numpy may never finish with a list that contains itself.
     tensor = _strings(value, key) if port.dtype == dtypes.STRING else _numbers(value, port, key)
     shape = port.shape
     if shape is not None and tensor.shape != shape and not _fits(tensor.shape, shape):
@@ -26,10 +28,11 @@ def convert(value: Any, port: Port, key: str) -> Tensor:
 
 
 def rank_of(value: Any) -> int:
-    rank = 0
-    while isinstance(value, list | tuple):
-        rank, value = rank + 1, value[0] if value else None
-    return rank + len(getattr(value, "shape", ()))
+    try:
+        item, depth = innermost(value)
+    except UsageError as error:
+        raise UsageError(f"an input is not an array: {error}") from None
+    return depth + len(getattr(item, "shape", ()))
 
 
 def _fits(shape: tuple[int, ...], wanted: tuple[int | None, ...]) -> bool:

@@ -64,3 +64,28 @@ def test_errors_pickle():
         modelstow.load("memory://nowhere")
     again = pickle.loads(pickle.dumps(caught.value))
     assert (type(again), str(again)) == (type(caught.value), str(caught.value))
+
+
+@pytest.mark.parametrize(
+    "holder", [bytearray, lambda data: np.frombuffer(data, "u1").copy().data.toreadonly()]
+)
+def test_it_does_not_change_with_a_buffer_that_weights_were_decoded_from(holder):
+    data, specs = modelstow.encode_weights(mixed())
+    buffer = holder(data)
+    model = modelstow.ModelArtifacts(modelstow.decode_weights(buffer, specs))
+    np.frombuffer(memoryview(buffer).obj, "u1")[:] = 0
+    assert_weights(model, mixed())
+
+
+@pytest.mark.parametrize("mmap", [False, True])
+def test_loaded_weights_are_shared_and_not_copied(tmp_path, mmap):
+    modelstow.save(weights(), tmp_path)
+    loaded = modelstow.load(tmp_path, mmap=mmap).weights
+    assert np.shares_memory(modelstow.ModelArtifacts(loaded).weights["w1"], loaded["w1"])
+
+
+def test_a_list_that_contains_itself_is_refused():
+    loop = []
+    loop += [loop, loop]
+    with pytest.raises(modelstow.UsageError, match=r"weight 'w'.*contains itself"):
+        modelstow.ModelArtifacts({"w": loop})

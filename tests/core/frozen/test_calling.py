@@ -197,3 +197,12 @@ def test_what_is_not_a_graph_model_is_refused_with_advice():
         FrozenModel(modelstow.ModelArtifacts({"w": X}))
     with pytest.raises(UsageError, match="use load_frozen_model"):
         FrozenModel("model.json")
+
+
+@pytest.mark.parametrize("dtype", ["DT_FLOAT", "DT_STRING"])
+@pytest.mark.parametrize("wrap", [lambda loop: loop, lambda loop: {"x": loop}])
+def test_a_list_that_contains_itself_is_refused(dtype, wrap):
+    loop = []
+    loop += [loop, loop]
+    with pytest.raises(UsageError, match="contains itself"):
+        echo(dtype, [2]).predict(wrap(loop))
