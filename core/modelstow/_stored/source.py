@@ -13,6 +13,7 @@ from xxhash import xxh3_128_hexdigest
 from .._format import limits, manifest
 from .._format.checksums import ShardChecksums
 from .._format.diagnosis import detect_wrong_file
+from .._format.graphdef import check_graph_def
 from .._format.info import ModelInfo, describe
 from .._format.shards import inside_folder
 from .._format.specs import known_sizes
@@ -90,9 +91,9 @@ class Source:
     def groups(self) -> list[StoredGroup]:
         groups = []
         for entry in self.manifest.groups:
-            sizes = None if entry.records else known_sizes(entry.layouts)
+            sizes = None if entry.checksums else known_sizes(entry.layouts)
             most = limits.UNSIZED_BYTES if sizes is None else sum(sizes) + 3
-            records: Sequence[ShardChecksums | None] = entry.records or [None] * len(entry.paths)
+            records: Sequence[ShardChecksums | None] = entry.checksums or [None] * len(entry.paths)
             shards = [
                 self._shard(path, record, most) for path, record in zip(entry.paths, records, strict=True)
             ]
@@ -130,6 +131,9 @@ class Source:
             limits.check(shard.size, limits.TOPOLOGY_BYTES, "bytes in a binary topology")
         memory = io.BytesIO(bytes(shard.size))  # The one way to fill a bytes object in place.
         shard.read_into(0, memory.getbuffer(), lambda _: None)
+        if shard is self.files.topology:
+            with naming_file(shard.url):
+                check_graph_def(memory.getvalue())
         return {**self.manifest.document, "modelTopology": memory.getvalue()}
 
     def info(self) -> ModelInfo:
