@@ -1,4 +1,4 @@
-"""The sizes and checksums that we record for each file of a model."""
+"""The sizes and checksums that we record: of each file of a model, and of parts of its manifest."""
 
 from __future__ import annotations
 
@@ -10,6 +10,8 @@ from typing import Any
 from xxhash import xxh3_64, xxh3_64_hexdigest, xxh3_128_hexdigest
 
 from .._errors import CorruptModelError
+from .._native import methods
+from . import jsontext
 from .buffers import Bytes, steps
 from .specs import is_count
 
@@ -21,6 +23,8 @@ _HEX = re.compile("[0-9a-f]*")
 
 @dataclass(frozen=True)
 class ShardChecksums:
+    """The size of a file, and the checksum of each of its blocks."""
+
     size: int
     xxh3: str
     """The blocks' 64-bit digests in hex, joined."""
@@ -70,14 +74,23 @@ class Checksummer:
                     self._block.reset()
             yield memoryview(chunk)
 
-    def record(self) -> ShardChecksums:
+    def result(self) -> ShardChecksums:
         return ShardChecksums(
             self._size, "".join(self._digests) + (self._block.hexdigest() if self._size % BLOCK else "")
         )
 
 
 def checksums_of(chunks: Iterable[Bytes]) -> ShardChecksums:
-    recorder = Checksummer()
-    for _ in recorder.watch(chunks):
+    checksummer = Checksummer()
+    for _ in checksummer.watch(chunks):
         pass
-    return recorder.record()
+    return checksummer.result()
+
+
+def json_checksum(value: Any) -> str:
+    """Return the checksum of a JSON value. Key order, null members and number formats do not count."""
+    try:
+        canonical = methods.canonical_json(value)
+    except TypeError:  # A caller's own specs may hold tuples or numpy values.
+        canonical = methods.canonical_json(jsontext.plain_copy(value))
+    return xxh3_64_hexdigest(canonical)

@@ -75,5 +75,5 @@ def describe(url: str, manifest: Manifest, *, binary_topology: bool) -> ModelInf
         weights=tuple(weights),
         shards=tuple(path for group in manifest.groups for path in group.paths),
         stored_bytes=sum(known) if len(known) == len(weights) else None,
-        checksummed=bool(manifest.groups) and all(group.records is not None for group in manifest.groups),
+        checksummed=bool(manifest.groups) and all(group.checksums is not None for group in manifest.groups),
     )

@@ -7,6 +7,7 @@ import numpy as np
 
 from .._errors import CorruptModelError, UsageError
 from .._native import ffi, lib
+from .._text import printable
 from . import limits
 from .diagnosis import detect_wrong_file
 
@@ -44,8 +45,28 @@ def serialize(value: Any) -> bytes:
         data = json.dumps(value, separators=(",", ":"), allow_nan=False, default=_from_numpy).encode()
         _check_limits(data)
     except (TypeError, ValueError, RecursionError) as error:
-        raise UsageError(f"the model cannot be written as JSON: {error}") from None
+        cause = _first_non_finite(value) or error
+        raise UsageError(f"the model cannot be written as JSON: {cause}") from None
     return data
+
+
+def plain_copy(value: Any) -> Any:
+    """Return a value as a reader would get it back: with no tuples, numpy values or keys that are numbers."""
+    return json.loads(serialize(value))
+
+
+def _first_non_finite(root: Any) -> str | None:
+    """Say where a NaN or an infinity is. Python reads them in JSON, but no browser does."""
+    pending, seen = [("", root)], set()
+    while pending:
+        path, value = pending.pop()
+        if isinstance(value, float | np.floating) and not np.isfinite(value):
+            return f"{printable(path.removeprefix('.'))} is {value}, which JSON cannot hold"
+        if isinstance(value, dict | list | tuple) and id(value) not in seen:
+            seen.add(id(value))
+            items = value.items() if isinstance(value, dict) else enumerate(value)
+            pending += reversed([(f"{path}.{key}", item) for key, item in items])
+    return None
 
 
 def _from_numpy(value: object) -> Any:

@@ -1,45 +1,121 @@
-"""Reading and writing model.json. docs/format.md describes the key that we add."""
+"""Reading model.json. docs/format.md describes the key that we add."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from .._errors import CorruptModelError
 from .._text import listing, quoted
 from . import jsontext, limits
-from .checksums import ShardChecksums
+from .checksums import ShardChecksums, json_checksum
 from .jsontext import NotAModelError
-from .shards import check_order
-from .specs import Layout, Spec, as_tfjs_reads, check_specs, is_count
+from .shards import check_distinct, check_order
+from .specs import Layout, Spec, check_specs, is_count
 
-_KEY = "modelstow"
-_VERSION = 1
+KEY = "modelstow"
+VERSION = 1
+
+_ACCEPT_AN_EDIT = (
+    f'if it was edited on purpose, delete each "checksum" under a "{KEY}" key in it, '
+    "or load it with verify_checksums=False and save it again"
+)
 
 
 @dataclass(frozen=True)
 class ManifestGroup:
+    """One entry of `weightsManifest`: some weights, and the shards that hold their bytes."""
+
     paths: list[str]
     specs: list[Spec]
     layouts: list[Layout]
     extra: dict[str, Any]
-    records: list[ShardChecksums] | None = None
+    """The group's unknown keys."""
+    checksums: list[ShardChecksums] | None = None
+    """One for each path, if modelstow wrote the group."""
     tensor_sizes: list[int] | None = None
-    """Known if the sizes of the string tensors were recorded."""
+    """Known if modelstow wrote the group."""
 
 
 @dataclass(frozen=True)
 class Manifest:
+    """A manifest that has been checked in full."""
+
     document: dict[str, Any]
-    """The top-level keys, but for `weightsManifest` and ours."""
+    """The top-level keys, except `weightsManifest` and ours."""
     groups: list[ManifestGroup]
     topology: tuple[str, ShardChecksums | None] | None = None
-    """The file that holds a binary topology."""
+    """The path and checksums of the file that holds a binary topology."""
 
 
-def _outline(data: bytes) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+@dataclass(frozen=True)
+class Outline:
+    """What can be told about a manifest even if its weights could not be loaded."""
+
+    paths: list[str]
+    """Every file that it names."""
+    is_bare: bool
+    """Whether it is only a list of groups, as `weights_manifest.json` is."""
+    commit: str | None
+    """The tag of the commit that wrote it. Other tools, plain names and version 0.1 leave none."""
+
+
+def outline(data: bytes) -> Outline:
+    document, groups = _document_and_groups(data)
+    ours = groups[0].get(KEY) if document is None else document.get(KEY)
+    paths = [path for group in groups for path in _paths(group)]
+    if topology := _topology_entry(ours):
+        paths.append(topology["path"])
+    commit = ours.get("commit") if isinstance(ours, dict) else None
+    return Outline(paths, document is None, commit if isinstance(commit, str) else None)
+
+
+def parse(data: bytes, *, verify_checksums: bool = True) -> Manifest:
+    document, raw_groups = _document_and_groups(data)
+    document = document or {}
+    paths = [path for group in raw_groups for path in _paths(group)]
+    weights = sum(len(specs) for group in raw_groups if isinstance(specs := group.get("weights"), list))
+    limits.check(len(raw_groups), limits.SHARDS, "groups")
+    limits.check(len(paths), limits.SHARDS, "shards")
+    limits.check(weights, limits.WEIGHTS, "weights")
+    groups = [_parse_group(group) for group in raw_groups]
+    check_distinct([path for group in groups if group.specs for path in group.paths])
+
+    ours = document.pop(KEY, None)
+    topology = _topology_entry(ours)
+    if not verify_checksums:
+        return Manifest(document, groups, (topology["path"], None) if topology else None)
+    _check_edits(document, ours, raw_groups)
+    groups = [_with_checksums(group, raw.get(KEY)) for group, raw in zip(groups, raw_groups, strict=True)]
+    return Manifest(
+        document, groups, (topology["path"], ShardChecksums.parse(topology)) if topology else None
+    )
+
+
+def signature_in(document: dict[str, Any]) -> Any:
+    """Return a graph model's signature. As in TF.js, one in the metadata wins."""
+    metadata = document.get("userDefinedMetadata")
+    older_form = metadata.get("signature") if isinstance(metadata, dict) else None
+    return older_form if isinstance(older_form, dict) else document.get("signature")
+
+
+def specs_checksum(specs: Any, index: int, group_count: int) -> str:
+    """Return the checksum of a group's weight specs, and of its place among the groups."""
+    return json_checksum([specs, index, group_count])
+
+
+def topology_checksum(
+    document: dict[str, Any], topology_entry: dict[str, Any] | None, has_groups: bool
+) -> str:
+    """Return the checksum of all that decides, beside the weights, what a model computes."""
+    graphs = [document.get(key) for key in ("modelTopology", "modelInitializer", "initializerSignature")]
+    binary = topology_entry.get("xxh3") if topology_entry else None
+    return json_checksum([*graphs, signature_in(document), binary, has_groups])
+
+
+def _document_and_groups(data: bytes) -> tuple[dict[str, Any] | None, list[dict[str, Any]]]:
+    """The document of a bare manifest is None."""
     value = jsontext.parse(data)
     if isinstance(value, list) and value and all(isinstance(g, dict) and "paths" in g for g in value):
-        return {}, value
+        return None, value
     if not isinstance(value, dict) or all(
         value.get(key) is None for key in ("weightsManifest", "modelTopology")
     ):
@@ -65,101 +141,46 @@ def _topology_entry(ours: Any) -> dict[str, Any] | None:
     return entry
 
 
-def signature_in(document: dict[str, Any]) -> Any:
-    """Return a graph model's signature. As in TF.js, one in the metadata wins."""
-    metadata = document.get("userDefinedMetadata")
-    older_form = metadata.get("signature") if isinstance(metadata, dict) else None
-    return older_form if isinstance(older_form, dict) else document.get("signature")
+def _parse_group(raw: dict[str, Any]) -> ManifestGroup:
+    check_order(raw["paths"])
+    extra = {key: value for key, value in raw.items() if key not in ("paths", "weights", KEY)}
+    return ManifestGroup(raw["paths"], *check_specs(raw.get("weights")), extra)
 
 
-def named_files(data: bytes) -> list[str]:
-    """The paths in a manifest, even one whose weights we could not load."""
-    document, groups = _outline(data)
-    entry = _topology_entry(document.get(_KEY))
-    return [path for group in groups for path in _paths(group)] + ([entry["path"]] if entry else [])
-
-
-def parse(data: bytes, *, verify_checksums: bool = True) -> Manifest:
-    document, groups = _outline(data)
-    limits.check(len(groups), limits.SHARDS, "groups")
-    limits.check(sum(len(_paths(group)) for group in groups), limits.SHARDS, "shards")
-    weights = sum(len(specs) for group in groups if isinstance(specs := group.get("weights"), list))
-    limits.check(weights, limits.WEIGHTS, "weights")
-    ours, topology = document.pop(_KEY, None), None
-    if entry := _topology_entry(ours):
-        topology = (
-            entry["path"],
-            ShardChecksums.parse(entry) if verify_checksums and _is_known(ours) else None,
-        )
-    return Manifest(document, [_parse_group(group, verify_checksums) for group in groups], topology)
-
-
-def _is_known(ours: Any) -> bool:
-    if ours is not None and (not isinstance(ours, dict) or ours.get("version") != _VERSION):
+def _recorded_checksum(ours: Any) -> Any:
+    if ours is None:
+        return None
+    if not isinstance(ours, dict) or ours.get("version") != VERSION:
         raise CorruptModelError(
             "its checksums are in a form that this release does not know; upgrade modelstow, "
             "or load with verify_checksums=False"
         )
-    return ours is not None
+    return ours.get("checksum")
 
 
-def _parse_group(raw: dict[str, Any], verify_checksums: bool) -> ManifestGroup:
-    check_order(raw["paths"])
-    extra = {key: value for key, value in raw.items() if key not in ("paths", "weights", _KEY)}
-    group = ManifestGroup(raw["paths"], *check_specs(raw.get("weights")), extra)
-    if not verify_checksums or not _is_known(raw.get(_KEY)):
+def _check_edits(document: dict[str, Any], ours: Any, groups: list[dict[str, Any]]) -> None:
+    for index, group in enumerate(groups):
+        recorded = _recorded_checksum(group.get(KEY))
+        if recorded is not None and recorded != specs_checksum(group["weights"], index, len(groups)):
+            raise CorruptModelError(f"its weight specs have changed since it was saved; {_ACCEPT_AN_EDIT}")
+    recorded = _recorded_checksum(ours)
+    if recorded is not None and recorded != topology_checksum(document, _topology_entry(ours), bool(groups)):
+        raise CorruptModelError(
+            f"its topology or signature has changed since it was saved; {_ACCEPT_AN_EDIT}"
+        )
+
+
+def _with_checksums(group: ManifestGroup, ours: dict[str, Any] | None) -> ManifestGroup:
+    if ours is None:
         return group
-    shards, strings = raw[_KEY].get("shards"), raw[_KEY].get("stringSizes") or []
+    shards, strings = ours.get("shards"), ours.get("stringSizes") or []
     if isinstance(shards, list) and isinstance(strings, list) and len(shards) == len(group.paths):
-        records, unused = list(map(ShardChecksums.parse, shards)), iter(strings)
+        checksums, unused = list(map(ShardChecksums.parse, shards)), iter(strings)
         sizes = [next(unused, -1) if layout.stored_as is None else layout.nbytes for layout in group.layouts]
         valid = [int(size) for size in sizes if size is not None and is_count(size)]
-        if len(valid) == len(sizes) and sum(valid) == sum(record.size for record in records):
-            return replace(group, records=records, tensor_sizes=valid)
+        if len(valid) == len(sizes) and sum(valid) == sum(shard.size for shard in checksums):
+            return replace(group, checksums=checksums, tensor_sizes=valid)
     raise CorruptModelError(
         f"the weights and paths of the group with shards {listing(group.paths, 1)} disagree with its "
         "recorded sizes; if it was edited on purpose, load with verify_checksums=False"
     )
-
-
-def group_json(
-    paths: Sequence[str],
-    records: Sequence[ShardChecksums],
-    specs: Sequence[Spec],
-    string_sizes: Sequence[int],
-    extra: dict[str, Any],
-    *,
-    for_tfjs: bool = True,
-) -> dict[str, Any]:
-    ours: dict[str, Any] = {"version": _VERSION, "shards": [record.to_json() for record in records]}
-    if string_sizes:
-        ours["stringSizes"] = string_sizes
-    return {
-        "paths": paths,
-        "weights": list(map(as_tfjs_reads, specs)) if for_tfjs else specs,
-        **extra,
-        _KEY: ours,
-    }
-
-
-def split_topology(document: dict[str, Any]) -> tuple[dict[str, Any], memoryview | None]:
-    """Take out a binary topology, which needs a file of its own."""
-    topology = document.get("modelTopology")
-    if not isinstance(topology, bytes):
-        return document, None
-    return {**document, "modelTopology": None}, memoryview(topology)
-
-
-def serialize(
-    document: dict[str, Any],
-    groups: list[dict[str, Any]],
-    topology: tuple[str, ShardChecksums] | None,
-    *,
-    bare: bool,
-) -> bytes:
-    if bare and groups and not document:
-        return jsontext.serialize(groups)
-    whole = {**document, "weightsManifest": groups}
-    if topology:
-        whole[_KEY] = {"version": _VERSION, "topology": {"path": topology[0], **topology[1].to_json()}}
-    return jsontext.serialize(whole)

@@ -86,3 +86,13 @@ def check_order(paths: Sequence[str]) -> None:
                     f"shard {quoted(first[0])} is listed before {quoted(second[0])}, which would scramble "
                     "the weights; put the paths in numeric order"
                 )
+
+
+def check_distinct(paths: Sequence[str]) -> None:
+    """Refuse a file that is named twice: a small upload could otherwise fill any amount of memory."""
+    seen = set()
+    for path in paths:
+        normal = posixpath.normpath(unquote(path).replace("\\", "/"))
+        if normal in seen:
+            raise CorruptModelError(f"it names the shard {quoted(path)} more than once")
+        seen.add(normal)

@@ -1,10 +1,11 @@
 """The files of TF.js's HTTP save."""
 
-from . import manifest
 from .artifacts import ModelArtifacts, contents_of
 from .checksums import checksums_of
 from .group import Group
+from .manifest_writing import WrittenGroup, serialize, split_topology
 from .shards import MANIFEST, topology_name
+from .specs import as_tfjs_reads
 
 _WEIGHTS = "model.weights.bin"
 
@@ -14,14 +15,14 @@ def to_files(model: ModelArtifacts) -> dict[str, list[memoryview]]:
 
     The weights are not copied. All groups become one, as that protocol demands.
     """
-    document, topology = manifest.split_topology(contents_of(model).document)
-    group = Group.merge(contents_of(model).groups)
+    contents = contents_of(model)
+    document, topology = split_topology(contents.document)
+    group = Group.merge(contents.groups)
     files = {_WEIGHTS: group.chunks()}
-    entry = manifest.group_json(
-        [f"./{_WEIGHTS}"], [checksums_of(files[_WEIGHTS])], group.specs, group.string_sizes(), {}
-    )
-    recorded = None
+    shards = {f"./{_WEIGHTS}": checksums_of(files[_WEIGHTS])}
+    written = WrittenGroup(shards, list(map(as_tfjs_reads, group.specs)), group.string_sizes(), {})
+    topology_file = None
     if topology is not None:
-        files[topology_name(None)] = [topology]
-        recorded = topology_name(None), checksums_of([topology])
-    return {MANIFEST: [memoryview(manifest.serialize(document, [entry], recorded, bare=False))], **files}
+        files[topology_name(None)] = [memoryview(topology)]
+        topology_file = topology_name(None), checksums_of([topology])
+    return {MANIFEST: [memoryview(serialize(document, [written], topology_file))], **files}

@@ -3,6 +3,7 @@ from typing import Any
 ffi: Any
 lib: Any
 
+def canonical_json(value: Any, /) -> bytes: ...
 def join_strings(items: list[Any], /) -> bytes: ...
 def split_strings(
     address: int, size: int, count: int, encoding: str | None, errors: str | None, /

@@ -85,7 +85,7 @@ def _read(source: Source, extents: Sequence[Extent], wishes: Wishes, progress: P
 def _least_range(source: Source) -> int | None:
     """Ranges need a store that serves them, and a way to tell that they are of one version."""
     download = source.files.download
-    recorded = all(group.entry.records is not None for group in source.groups)
+    recorded = all(group.entry.checksums is not None for group in source.groups)
     if download is None or not download.ranged or not (recorded or download.version):
         return None
     # Far away each connection is slow, so all should share the work. Nearby, each request costs CPU.

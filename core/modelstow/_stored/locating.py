@@ -50,7 +50,7 @@ def _manifest(storage: Storage, url: str) -> Files:
 def _if_model(storage: Storage, url: str) -> Files:
     files = _manifest(storage, url)
     with naming_file(url):
-        manifest.named_files(files.data)
+        manifest.outline(files.data)
     return files
 
 

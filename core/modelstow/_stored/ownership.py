@@ -39,7 +39,7 @@ def names_in_use(storage: Storage, urls: Iterable[str]) -> tuple[set[str], dict[
         except ModelNotFoundError:
             return []
         try:
-            paths = manifest.named_files(data)
+            paths = manifest.outline(data).paths
         except CorruptModelError as error:
             if is_json and (name == MANIFEST or isinstance(error, NotJsonError)):
                 unreadable[folder] = url

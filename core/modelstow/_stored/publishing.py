@@ -51,7 +51,7 @@ class Publisher:
         try:
             current = _current(self._storage, self._url)
             if current != self._previous:
-                self._replaced_files = manifest.named_files(current) if current else []
+                self._replaced_files = manifest.outline(current).paths if current else []
                 self._previous = current
         except CorruptModelError:
             cause = "it exists and is not a model; choose another name, or delete it with another tool"

@@ -11,10 +11,12 @@ from typing import Any
 import numpy as np
 
 from .._errors import CorruptModelError, OptionError, UsageError
-from .._format import limits, manifest, shards
+from .._format import limits, shards
 from .._format.buffers import offsets_of
 from .._format.group import Group
+from .._format.manifest_writing import WrittenGroup, serialize, split_topology
 from .._format.quantization import QuantizedWeight
+from .._format.specs import as_tfjs_reads
 from .._storage.errors import with_url
 from .._storage.progress import Progress
 from .._storage.storage import Storage, workers_for
@@ -88,7 +90,7 @@ def save_model(
     for_tfjs: bool = True,
 ) -> tuple[SaveResult, bytes]:
     """Return the result, and the manifest that was written. `reading` is where the payloads stream from."""
-    document, topology = manifest.split_topology(document)
+    document, topology = split_topology(document)
     try:
         cuts = sharding.cuts(payloads)
         limits.check(sum(len(payload.specs) for payload in payloads), limits.WEIGHTS, "weights")
@@ -118,14 +120,17 @@ def save_model(
         writer.flush()
         records = dict(zip(jobs, written, strict=True))
         groups = [
-            manifest.group_json(
-                paths, [records[path] for path in paths], p.specs, p.string_sizes, p.extra, for_tfjs=for_tfjs
+            WrittenGroup(
+                {path: records[path] for path in paths},
+                list(map(as_tfjs_reads, p.specs)) if for_tfjs else p.specs,
+                p.string_sizes,
+                p.extra,
             )
             for p, paths in zip(payloads, names, strict=True)
         ]
         recorded = None if topology is None else (topology_name, records[topology_name])
         bare = storage.split(url)[1].endswith(shards.BARE_MANIFEST)
-        data = manifest.serialize(document, groups, recorded, bare=bare)
+        data = serialize(document, groups, recorded, commit=tag, prefer_bare=bare)
         durable = publisher.publish(data, urls.values())
     except BaseException:
         if not publisher.maybe_published:

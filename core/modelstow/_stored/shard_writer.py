@@ -89,9 +89,9 @@ class ShardWriter:
                     reported = max(sent, reported)
 
         def attempt() -> ShardChecksums:
-            recorder = Checksummer()
-            storage.send(url, replace(upload, chunks=recorder.watch(counted())))
-            return recorder.record()
+            checksummer = Checksummer()
+            storage.send(url, replace(upload, chunks=checksummer.watch(counted())))
+            return checksummer.result()
 
         return storage.retried(url, attempt)
 

@@ -20,7 +20,7 @@ class StoredGroup:
     def __init__(self, manifest_url: str, entry: ManifestGroup, shards: list[Shard]) -> None:
         self.manifest_url, self.entry, self.shards = manifest_url, entry, shards
         self.starts = offsets_of(shard.size for shard in shards)
-        self.sized = entry.records is not None
+        self.sized = entry.checksums is not None
         """Whether the shards' real sizes are known."""
         self.tensor_sizes = entry.tensor_sizes
         """Set once they are known to agree with the shards' sizes."""

@@ -23,7 +23,7 @@ def check_values(group: StoredGroup) -> None:
     sizes = group.place_tensors()
     offsets = offsets_of(sizes)
     entry = group.entry
-    if entry.records is not None and measure(entry.specs, entry.layouts, group.size, group.read) != sizes:
+    if entry.checksums is not None and measure(entry.specs, entry.layouts, group.size, group.read) != sizes:
         raise CorruptModelError("the shapes of its string tensors disagree with their recorded sizes")
     for index, (spec, layout) in enumerate(zip(entry.specs, entry.layouts, strict=True)):
         if layout.delimited or (layout.quantized and layout.dtype == "int32" and _may_overflow(spec)):

@@ -104,7 +104,7 @@ def files_to_remove(files: Files) -> list[str]:
     if url is None or (topology and storage.split(topology[0])[1] != LEGACY_TOPOLOGY):
         return topology
     with naming_file(url):
-        paths = manifest.named_files(files.data)
+        paths = manifest.outline(files.data).paths
     return [url, *topology, *unshared(storage, storage.split(url)[0], paths, ignoring=[url])]
 
 

@@ -66,6 +66,7 @@ def test_a_round_trip_loses_nothing(tmp_path, verb):
     )
     getattr(modelstow, verb)(modelstow.load(source) if verb == "save" else source, tmp_path / "b")
     saved = json.loads((tmp_path / "b/model.json").read_text())
+    del saved["modelstow"]
     for group, original in zip(saved["weightsManifest"], groups, strict=True):
         del group["modelstow"]
         group["paths"] = original["paths"]
@@ -128,3 +129,14 @@ def test_tfjs_finds_every_byte_in_the_right_shard(groups):
     sizes = [size for group in safe for size in group]
     if len(set(sizes[:-1])) == 1:  # Then TF.js divides an offset by the first size.
         assert (sum(sizes) - 1) // sizes[0] == len(sizes) - 1
+
+
+@pytest.mark.parametrize("paths", [[["w", "w"]], [["w"], ["./w"]], [["w", "a/../%77"]]])
+def test_a_shard_that_is_named_twice_is_refused(tmp_path, paths):
+    groups = [
+        {"paths": names, "weights": [{"name": "w", "shape": [len(names)], "dtype": "bool"}]}
+        for names in paths
+    ]
+    write_files(tmp_path, {"model.json": json.dumps(groups).encode(), "w": b"\1"})
+    with pytest.raises(modelstow.CorruptModelError, match=r"model\.json: .* more than once"):
+        modelstow.load(tmp_path)
