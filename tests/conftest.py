@@ -115,4 +115,4 @@ def hosted(request, make_folder):
 
 @pytest.fixture
 def quick_retries(monkeypatch):
-    monkeypatch.setattr("modelstow._storage.storage._FIRST_PAUSE", 0.001)
+    monkeypatch.setattr("modelstow._storage.retries._FIRST_PAUSE", 0.001)

@@ -24,10 +24,15 @@ from ._format.strings import (
 from ._plugins.backend import Backend as Backend, IOHandler as IOHandler, hookimpl as hookimpl
 from ._plugins.choice import register as register
 from ._plugins.store import Store as Store
-from ._stored.saving import SaveResult as SaveResult
+from ._stored.results import SaveResult as SaveResult
 from ._verbs.copy import copy as copy, move as move
 from ._verbs.handlers import from_files as from_files, get_handler as get_handler
 from ._verbs.load import load as load
-from ._verbs.manage import inspect as inspect, list_models as list_models, remove as remove, verify as verify
-from ._verbs.prune import prune as prune
+from ._verbs.manage import (
+    inspect as inspect,
+    list_models as list_models,
+    prune as prune,
+    remove as remove,
+    verify as verify,
+)
 from ._verbs.save import save as save

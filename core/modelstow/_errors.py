@@ -55,6 +55,10 @@ class TransientError(StorageError, ConnectionError):
         self.retry_after = retry_after
 
 
+class BusyError(TransientError):
+    """Too much is being asked at once. A Store raises it to be called again, with fewer calls at a time."""
+
+
 class UnknownSchemeError(UsageError):
     """No backend serves a URL's scheme."""
 

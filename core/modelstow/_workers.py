@@ -17,6 +17,7 @@ R = TypeVar("R")
 
 CPUS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 _SECONDS_TO_WIND_DOWN = 0.4
+_LONGEST_WAIT_FOR_A_PLACE = 20.0
 _TICK, _IDLE_SHARE = 0.03, 0.25
 
 
@@ -25,15 +26,49 @@ class Cancelled(BaseException):
 
 
 class _Scope:
+    """What the threads of one `run_all` share."""
+
     def __init__(self) -> None:
         self.cancelled = threading.Event()
         self.aborts: set[Callable[[], object]] = set()
+        self.crowded = False
+        """Whether a storage has asked for fewer calls at once."""
+        self.waiting = 0
+        self._working = 0
+        self._free_places = 0
+        self._changed = threading.Condition()
 
     def cancel(self) -> None:
         self.cancelled.set()
+        with self._changed:
+            self._changed.notify_all()
         for abort in self.aborts.copy():
             with suppress(Exception):
                 abort()
+
+    def enter(self) -> None:
+        with self._changed:
+            self._working += 1
+
+    def leave(self) -> None:
+        with self._changed:
+            self._working -= 1
+            if self.waiting:
+                self._free_places += 1
+                self._changed.notify_all()
+
+    def wait_for_a_place(self) -> None:
+        with self._changed:
+            self.crowded = True
+            self._working -= 1
+            self.waiting += 1
+            while self._working and not self._free_places and not self.cancelled.is_set():
+                # The others may all be waiting for a lock that this thread holds.
+                if not self._changed.wait(_LONGEST_WAIT_FOR_A_PLACE):
+                    break
+            self._free_places = max(self._free_places - 1, 0)
+            self.waiting -= 1
+            self._working += 1
 
 
 class _Current(threading.local):
@@ -58,6 +93,13 @@ def sleep(seconds: float) -> None:
         time.sleep(seconds)
     elif _current.scope.cancelled.wait(seconds):
         raise Cancelled
+
+
+def make_way() -> None:
+    """Go on with one thread fewer: wait until another thread has ended its task, and take its place."""
+    if _current.scope is not None:
+        _current.scope.wait_for_a_place()
+        checkpoint()
 
 
 @contextmanager
@@ -85,6 +127,15 @@ class Workers(NamedTuple):
         return Workers(min(self.first, limit), min(self.most, limit))
 
 
+def _start_thread(target: Callable[[], None]) -> bool:
+    """Return False if the system has no room for one more thread."""
+    try:
+        threading.Thread(target=target, name="modelstow", daemon=True).start()
+    except RuntimeError:
+        return False
+    return True
+
+
 def run_all(work: Callable[[T], R], items: Sequence[T], workers: Workers | int) -> list[R]:
     """Return `work(item)` for every item. They are started in order."""
     wanted, most = (Workers(workers, workers) if isinstance(workers, int) else workers).at_most(len(items))
@@ -99,23 +150,30 @@ def run_all(work: Callable[[T], R], items: Sequence[T], workers: Workers | int) 
 
     def serve() -> None:
         _current.scope = scope
+        scope.enter()
         try:
             for index in pending:
                 checkpoint()
                 results[index] = work(items[index])
+                if scope.waiting:
+                    break
         except BaseException as error:
             failures.append(error)
             scope.cancel()
         finally:
+            scope.leave()
             ended.release()
 
     started = running = 0
     try:
         with on_cancel(scope.cancel):
             while not failures and (running or not started):
-                while started < wanted and length_hint(pending):
-                    threading.Thread(target=serve, name="modelstow", daemon=True).start()
-                    started, running = started + 1, running + 1
+                while started < wanted and length_hint(pending) and not scope.crowded:
+                    if _start_thread(serve):
+                        running += 1
+                    started += 1
+                if not running:
+                    break
                 cpu = time.process_time()
                 if ended.acquire(timeout=_TICK):  # Windows delivers Ctrl-C only between waits.
                     running -= 1
@@ -123,6 +181,8 @@ def run_all(work: Callable[[T], R], items: Sequence[T], workers: Workers | int) 
                     wanted = min(2 * wanted, most)
         if failures:
             raise failures[0]
+        for index in pending:  # What is left if no thread could be started.
+            results[index] = work(items[index])
     except BaseException:
         scope.cancel()
         deadline = time.monotonic() + _SECONDS_TO_WIND_DOWN

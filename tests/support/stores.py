@@ -1,6 +1,6 @@
 """Stores for tests, and a side door to any backend's files."""
 
-from modelstow._verbs.places import open_place
+from modelstow._storage.opening import open_url
 
 
 class DictStore:
@@ -30,7 +30,7 @@ class Folder:
     def __init__(self, url, options=None, readable_at=None):
         self.home, self.url = url, readable_at or url
         self.options = {"storage_options": options or {}}
-        self.store = open_place(url, options).opened
+        self.store = open_url(url, options or {}).backend
 
     def put(self, files):
         for name, data in files.items():

@@ -17,8 +17,8 @@ from .output import counted, echo, echo_json, echo_table, human_size
 @json_option
 def cache(action: str, folder: str | None, as_json: bool) -> None:
     """List or clear the cached models."""
-    from .._cache.entries import CacheFolder
-    from .._cache.settings import settings_for
+    from .._handlers.cache.entries import CacheFolder
+    from .._handlers.cache.settings import settings_for
 
     settings = settings_for(folder, offline=False)
     cached = CacheFolder(settings)

@@ -33,12 +33,11 @@ def check_target(target: str, suffix: str) -> None:
 def write_file(target: str, data: bytes) -> None:
     """A Store writes the whole file or nothing."""
     from .._plugins.store import Upload
-    from .._verbs.places import open_place
+    from .._storage.opening import open_storage
 
-    place = open_place(target)
-    storage, url = place.storage, place.address
+    storage, url = open_storage(target)
     storage.require(url, "write", "write")
-    storage.retried(url, storage.send, url, Upload.of(data))
+    storage.write(url, Upload.of(data))
 
 
 @click.command()
@@ -51,12 +50,11 @@ def export(
 ) -> None:
     """Write a graph model as one frozen GraphDef, for stock TensorFlow."""
     from .._frozen.preparation import to_graph_def
+    from .._handlers.opening import open_handler
     from .._verbs.load import load_aligned
-    from .._verbs.places import open_place
 
     check_target(target, ".pb")
-    places = [open_place(url, options["storage_options"]), open_place(target)]
-    if len({place.storage.identity(place.address) if place.is_store else None for place in places}) == 1:
+    if open_handler(url, options["storage_options"]).identity() == open_handler(target).identity():
         raise UsageError(f"{shown(target)} is the model itself; export it under another name")
     graph_def = to_graph_def(load_aligned(url, manifest, **options), allow_ops)
     write_file(target, graph_def)

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from .manifest import Manifest, signature_in
+from .artifacts import ModelArtifacts, contents_of
+from .manifest import Manifest, ManifestGroup, signature_in
+from .specs import as_tfjs_reads, check_specs
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,3 +79,15 @@ def describe(url: str, manifest: Manifest, *, binary_topology: bool) -> ModelInf
         stored_bytes=sum(known) if len(known) == len(weights) else None,
         checksummed=bool(manifest.groups) and all(group.checksums is not None for group in manifest.groups),
     )
+
+
+def describe_loaded(url: str, model: ModelArtifacts) -> ModelInfo:
+    """Describe a model in memory, which has no shards."""
+    document, groups, _ = contents_of(model)
+    entries = []
+    for group in groups:
+        specs, layouts = check_specs(list(map(as_tfjs_reads, group.specs)))
+        entries.append(
+            ManifestGroup([], specs, layouts, {}, tensor_sizes=[item.nbytes for item in group.stored])
+        )
+    return describe(url, Manifest(document, entries), binary_topology=isinstance(model.model_topology, bytes))

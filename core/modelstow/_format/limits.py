@@ -12,6 +12,7 @@ ELEMENTS = 1 << 48
 PATH_CHARACTERS = 1024
 TOPOLOGY_BYTES = (2 << 30) - 1  # protobuf's own limit
 UNSIZED_BYTES = 1 << 30
+SPOOLED_BYTES = 4 << 30
 
 
 def check(amount: int, limit: int, what: str) -> None:

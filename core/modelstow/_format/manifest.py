@@ -52,8 +52,7 @@ class Outline:
 
     paths: list[str]
     """Every file that it names."""
-    is_bare: bool
-    """Whether it is only a list of groups, as `weights_manifest.json` is."""
+    has_topology: bool
     commit: str | None
     """The tag of the commit that wrote it. Other tools, plain names and version 0.1 leave none."""
 
@@ -65,7 +64,8 @@ def outline(data: bytes) -> Outline:
     if topology := _topology_entry(ours):
         paths.append(topology["path"])
     commit = ours.get("commit") if isinstance(ours, dict) else None
-    return Outline(paths, document is None, commit if isinstance(commit, str) else None)
+    has_topology = bool(topology) or (document or {}).get("modelTopology") is not None
+    return Outline(paths, has_topology, commit if isinstance(commit, str) else None)
 
 
 def parse(data: bytes, *, verify_checksums: bool = True) -> Manifest:

@@ -18,8 +18,9 @@ LEGACY_TOPOLOGY = "tensorflowjs_model.pb"
 DEFAULT_SIZE = 4 << 20
 
 _TAGGED = re.compile(
-    r"(?:group\d+-shard\d+of\d+|topology|\.modelstow)\.([0-9a-f]{11})-[0-9a-f]{16}\.(?:bin|pb|tmp)", re.ASCII
+    r"(?:group\d+-shard\d+of\d+|topology|\.modelstow)\.([0-9a-f]{11}-[0-9a-f]{16})\.(?:bin|pb|tmp)", re.ASCII
 )
+_PLAIN = re.compile(r"group\d+-shard\d+of\d+(?:\.bin)?|topology\.pb", re.ASCII)
 _NUMBERED = re.compile(r"(.*shard)(\d{1,9})((?:of\d+)?(?:\..*)?)", re.ASCII)
 _OUTSIDE = re.compile(r"^(/|[A-Za-z]:|\.\.(/|$)|\.$)|[\x00-\x1f\x7f]")
 
@@ -33,10 +34,15 @@ def temporary_name() -> str:
     return f".modelstow.{new_tag()}.tmp"
 
 
-def time_of(name: str) -> float | None:
-    """When the save that wrote a tagged file began. None for any other name."""
+def tag_of(name: str) -> str | None:
+    """The tag of the save that wrote a file. None for a name that has none."""
     found = _TAGGED.fullmatch(name)
-    return int(found[1], 16) / 1000 if found else None
+    return found[1] if found else None
+
+
+def is_shard_name(name: str) -> bool:
+    """Return whether only a converter or modelstow would give a file this name."""
+    return bool(_PLAIN.fullmatch(name) or tag_of(name))
 
 
 def looks_like_shard(name: str) -> bool:

@@ -17,8 +17,9 @@ from .runner import Runner, TensorInfo
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-    from .._verbs.load import LoadOptions
-    from .._verbs.places import Location, Path
+    from .._handlers.opening import Location
+    from .._storage.opening import UrlOrPath
+    from .._stored.options import LoadKeywords
 
 
 class FrozenModel:
@@ -165,10 +166,10 @@ def _lists_inputs(runner: Runner, key: str, items: Sequence[Any]) -> bool:
 
 def load_frozen_model(
     source: Location,
-    manifest: Path | Literal[False] | None = None,
+    manifest: UrlOrPath | Literal[False] | None = None,
     *,
     allow_ops: Iterable[str] = (),
-    **options: Unpack[LoadOptions],
+    **options: Unpack[LoadKeywords],
 ) -> FrozenModel:
     """Load a graph model from any URL, ready to run.
 

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Literal, Protocol, TypeAlias
+
+SwapSupport: TypeAlias = Literal["full", "writes", "none"]
 
 
 class Store(Protocol):
@@ -19,6 +21,8 @@ class Store(Protocol):
 
 
 class Stream(Protocol):
+    """The part of a binary file that a Download needs."""
+
     def readinto(self, buffer: memoryview, /) -> int | None: ...
 
     def close(self) -> None: ...
@@ -47,6 +51,13 @@ class Download:
     abort: Callable[[], object] | None = None
 
 
+class Access(Protocol):
+    """Who can read an object, in a form that only its Store understands."""
+
+    def __and__(self, other: Any, /) -> Access:
+        """Give the access of those who can read both objects. `other` is of the same class."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Upload:
     """An object's bytes on their way out.
@@ -59,6 +70,7 @@ class Upload:
         cache_control: How browsers may cache it.
         flushed_later: `stow_flush` will be called for it, so it need not be durable yet.
         fingerprint: Text to keep with the object, for `stow_copy`.
+        access: Who can read the object, from `stow_access`. Ignore one of a class that you do not know.
     """
 
     chunks: Iterable[memoryview]
@@ -68,11 +80,40 @@ class Upload:
     cache_control: str = "no-cache"
     flushed_later: bool = False
     fingerprint: str | None = None
+    access: Access | None = None
 
     @classmethod
     def of(cls, data: bytes) -> Upload:
         """An upload of `data`, for a `write` that calls `stow_upload`."""
         return cls(chunks=[memoryview(data)], size=len(data))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Expected:
+    """An object as it was read. `stow_swap` may compare either field.
+
+    Attributes:
+        data: Its bytes.
+        version: The `version` of its Download, if it had one.
+    """
+
+    data: bytes
+    version: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class UnfinishedUpload:
+    """An upload in parts that was begun and not completed. The service keeps its parts until it is aborted.
+
+    Attributes:
+        url: The object that it would make.
+        started: When it began, in Unix seconds by the store's clock.
+        abort: Discards it.
+    """
+
+    url: str
+    started: float
+    abort: Callable[[], object]
 
 
 class StoreAbilities(Protocol):
@@ -108,6 +149,24 @@ class StoreAbilities(Protocol):
     def stow_upload(self, url: str, upload: Upload, /) -> None:
         """Like `write`, without holding the whole object in memory."""
 
+    def stow_swap(self, url: str, expected: Expected | None, upload: Upload | None, /) -> bool:
+        """Compare and swap: change an object only if it is still `expected`, and return whether it was.
+
+        No other swap may come between the comparison and the change. An `expected` of None means that
+        there must be no object. An `upload` of None deletes the object.
+        """
+
+    def stow_swap_support(self, url: str, /) -> SwapSupport:
+        """Say how far `stow_swap` can be trusted for an object. Default: `"full"`.
+
+        With `"writes"`, the service protects an object that exists from being overwritten, but it cannot
+        delete on a condition, or it may write although the expected object has been deleted. With
+        `"none"`, `stow_swap` is not called.
+        """
+
+    def stow_access(self, url: str, /) -> Access | None:
+        """Say who can read an object, so that what replaces it gets the same. None asks for the default."""
+
     def stow_flush(self, urls: Sequence[str], /) -> None:
         """Make uploads durable, where doing so for many at once is cheaper."""
 
@@ -119,6 +178,15 @@ class StoreAbilities(Protocol):
 
     def stow_list_folder(self, url: str, /) -> Iterable[str]:
         """Like `list`, without the objects in subfolders."""
+
+    def stow_list_times(self, url: str, /) -> Mapping[str, float | None]:
+        """Like `list`, with the time at which each object arrived, in Unix seconds by the store's clock.
+
+        None stands for a time that the store does not know.
+        """
+
+    def stow_list_unfinished(self, url: str, /) -> Iterable[UnfinishedUpload]:
+        """Give the unfinished uploads below a folder's URL, so that `prune` can abort modelstow's."""
 
     def stow_path(self, url: str, /) -> str:
         """Give the local file that holds an object, for `mmap=True`."""
@@ -136,4 +204,5 @@ class StoreAbilities(Protocol):
         """Give text that is the same for every spelling of an object. Default: the URL."""
 
 
-ABILITIES = ("read", *StoreAbilities.__annotations__, *(n for n in vars(StoreAbilities) if n[0] != "_"))
+METHODS = ("read", *(name for name in vars(StoreAbilities) if not name.startswith("_")))
+ABILITIES = (*METHODS, *StoreAbilities.__annotations__)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, get_type_hints
 
 from .._errors import ModelstowError
 from .backend import Backend
@@ -18,12 +19,15 @@ _ABILITIES = {
     "remove": [{"list", "delete"}],
     "ranges": [{"stow_download"}],
     "copy": [{"stow_copy"}],
+    "swap": [{"stow_swap"}],
     "mmap": [{"stow_path"}],
 }
 
 
 @dataclass(frozen=True)
 class SchemeStatus:
+    """One line of `modelstow plugins`."""
+
     scheme: str
     package: str | None
     abilities: list[str] | None
@@ -50,11 +54,19 @@ def _status(scheme: str) -> SchemeStatus:
     return SchemeStatus(scheme, package, abilities, None)
 
 
+def _opened_class(backend: Backend) -> object:
+    """What `open` gives, as far as can be told without a URL: the class itself, or its annotated result."""
+    opener: Any = backend.open.func if isinstance(backend.open, partial) else backend.open
+    if isinstance(opener, type):
+        return opener
+    try:
+        return get_type_hints(opener).get("return")
+    except (NameError, TypeError):
+        return None
+
+
 def _abilities(backend: Backend) -> list[str] | None:
-    opened: Any = getattr(backend.open, "func", backend.open)
-    if not isinstance(opened, type):
-        returns = getattr(opened, "__annotations__", {}).get("return")
-        opened = getattr(opened, "__globals__", {}).get(returns) if isinstance(returns, str) else returns
+    opened = _opened_class(backend)
     if not isinstance(opened, type):
         return None
     methods = set(dir(opened))

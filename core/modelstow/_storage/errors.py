@@ -1,13 +1,15 @@
 """Turning whatever a backend raises into one of our errors, which names the file and shows no secret."""
 
+import errno
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import unquote
 
 from .._errors import (
     AccessDeniedError,
+    BusyError,
     CorruptModelError,
     MissingDependencyError,
     ModelNotFoundError,
@@ -17,6 +19,9 @@ from .._errors import (
     TransientError,
 )
 from .._text import printable, redact, shown
+from .._workers import checkpoint
+
+T = TypeVar("T")
 
 _KINDS: dict[type[ModelstowError], tuple[type[Exception], ...]] = {
     ModelNotFoundError: (FileNotFoundError, NotADirectoryError, IsADirectoryError),
@@ -56,6 +61,25 @@ def naming_file(url: str) -> Iterator[None]:
         raise with_url(type(error), url, str(error)) from None
 
 
+def guarded(url: str, options: Mapping[str, Any], call: Callable[..., T], *arguments: Any) -> T:
+    """Call into a backend once, and translate its failure."""
+    try:
+        return call(*arguments)
+    except MemoryError:
+        raise
+    except Exception as error:
+        if names_its_file(error):
+            raise
+        failure = translate(error, url, options)
+    checkpoint()
+    raise failure  # Out here, so that the original does not become its context.
+
+
+def cause_of(error: ModelstowError) -> str:
+    """An error's message, without the file that it names."""
+    return str(error).removeprefix(f"{error.url}: ")
+
+
 def _secret_options(value: Any, secret: bool = False) -> Iterator[str]:
     if isinstance(value, Mapping):
         for key, inner in value.items():
@@ -80,6 +104,8 @@ def translate(error: Exception, url: str, options: Mapping[str, Any]) -> Modelst
     kinds = (kind for kind, sources in _KINDS.items() if isinstance(error, sources))
     ours = type(error).__module__ == ModelstowError.__module__ and isinstance(error, ModelstowError)
     kind: Any = type(error) if ours else next(kinds, StorageError)
+    if kind is StorageError and getattr(error, "errno", None) in (errno.EMFILE, errno.ENFILE):
+        kind = BusyError
     cause = str(getattr(error, "strerror", None) or error)
     if kind is ModelNotFoundError and cause in ("", url):
         cause = "not found"

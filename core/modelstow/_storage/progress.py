@@ -19,6 +19,7 @@ class Progress:
         self._report = report
         self._lock = threading.Lock()
         self._shown = 0
+        self._current: object = None
 
     def start(self, total: int) -> Callable[[int], None]:
         """Return the function that counts bytes. Stragglers from an earlier start no longer count."""
@@ -33,7 +34,7 @@ class Progress:
                         self._shown = min(max(self._shown, done), total)
                         self._report(self._shown, total)
 
-        self._current: object = advance
+        self._current = advance
         advance(0)
         return advance
 
@@ -43,6 +44,7 @@ class Progress:
 
 @contextmanager
 def reporting(option: ProgressOption) -> Iterator[Progress]:
+    """Turn a verb's `progress` option into a Progress, for the length of the call."""
     if not (option is None or isinstance(option, bool) or callable(option)):
         raise OptionError("progress must be True, or a function of (bytes done, bytes in all)")
     if option is not True:

@@ -9,10 +9,9 @@ from types import TracebackType
 from xxhash import xxh3_64
 
 from .._errors import ModelstowError, StorageError, TransientError
-from .._format import limits
 from .._plugins.store import Download
 from .._workers import checkpoint, on_cancel
-from .errors import naming_file, with_url
+from .errors import with_url
 from .storage import Storage
 
 SLICE = 1 << 20
@@ -46,9 +45,13 @@ class Reader:
         self._start = self._position = start
         self._stop = stop
         self._cleanup = ExitStack()
-        self._failures = 0
+        self._retries = storage.new_retries()
         self._download: Download | None = None
+        self._stream_at = 0
+        self.latency = 0.0
+        """The seconds for which the storage kept us waiting for its reply."""
         self.first = storage.retried(url, self._connect, start)
+        """The first reply. A resumed read must match it."""
         # With nothing else to tell versions apart, a resumed read must see the same bytes again.
         self._digest = None if checksummed or self.first.version else xxh3_64()
         self._replay = xxh3_64()
@@ -62,7 +65,7 @@ class Reader:
     def _connect(self, start: int) -> Download:
         began = time.perf_counter() - time.thread_time()
         download = self._download = self._storage.start_download(self._url, start, self._stop)
-        self.waited = time.perf_counter() - time.thread_time() - began
+        self.latency = time.perf_counter() - time.thread_time() - began
         self._cleanup.callback(download.stream.close)
         if download.start not in (0, start):
             self._disconnect()
@@ -85,9 +88,7 @@ class Reader:
                 count = self._storage.once(self._url, self._read, view[done:])
             except ModelstowError as error:
                 self._disconnect()
-                self._failures += 1
-                if not self._storage.pause(error, self._failures):
-                    raise
+                self._retries.wait_or_raise(error)
                 continue
             if not count:
                 break
@@ -112,7 +113,7 @@ class Reader:
         count = self._pull(download, view)
         self._position += count
         if count:
-            self._failures = 0
+            self._retries.reset()
         if self._digest:
             self._digest.update(view[:count])
         return count
@@ -146,15 +147,6 @@ class Reader:
             chunks.append(view[:count])
             most = most - count if count == len(view) else 0
         return b"".join(chunks)
-
-
-def read_manifest(storage: Storage, url: str) -> tuple[bytes, Download]:
-    with Reader(storage, url) as reader, naming_file(url):
-        storage.latency = reader.waited
-        limits.check(reader.first.size or 0, limits.MANIFEST_BYTES, "bytes in a manifest")
-        data = reader.read_up_to(limits.MANIFEST_BYTES + 1)
-        limits.check(len(data), limits.MANIFEST_BYTES, "bytes in a manifest")
-        return data, reader.first
 
 
 def settled_version(download: Download) -> str | None:

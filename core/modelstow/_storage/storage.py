@@ -3,152 +3,206 @@
 from __future__ import annotations
 
 import io
-import math
-import random
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from .._errors import ModelNotFoundError, ModelstowError, TargetExistsError, TransientError, UsageError
-from .._plugins.store import Download, Upload
-from .._workers import CPUS, Workers, checkpoint, run_all, sleep
-from .errors import names_its_file, translate, with_url
+from .._errors import AccessDeniedError, ModelNotFoundError, ModelstowError, TargetExistsError, UsageError
+from .._plugins.store import METHODS, Access, Download, Expected, SwapSupport, UnfinishedUpload, Upload
+from .._workers import CPUS, Workers, run_all
+from .errors import guarded, with_url
+from .retries import Retries
 
 T = TypeVar("T")
 
 _RETRIES = 4
-_FIRST_PAUSE, _LONGEST_PAUSE, _LONGEST_RETRY_AFTER = 0.2, 10.0, 60.0
-# Beyond this wait for a reply, more connections hide more latency than their threads cost.
-_FAR = 0.008
 _NEAR_WORKERS, _MOST_WORKERS = min(CPUS + 1, 16), 64
+_DISTANT_LATENCY = 0.008
+"""Beyond this wait for a reply, more connections hide more latency than their threads cost."""
 
 
-def workers_for(storages: Iterable[Storage]) -> Workers:
-    """Enough for the slowest storage, within the limit of each."""
-    each = [storage.workers for storage in storages]
+def within_all(each: Iterable[Workers]) -> Workers:
+    """Enough threads for the slowest of several storages, within the limit of each."""
+    each = list(each)
     most = min(workers.most for workers in each)
     return Workers(max(workers.first for workers in each), most).at_most(most)
 
 
-def guarded(url: str, options: Mapping[str, Any], call: Callable[..., T], *arguments: Any) -> T:
-    """Call into a backend once."""
-    try:
-        return call(*arguments)
-    except MemoryError:
-        raise
-    except Exception as error:
-        if names_its_file(error):
-            raise
-        failure = translate(error, url, options)
-    checkpoint()
-    raise failure  # Out here, so that the original does not become its context.
-
-
 class Storage:
+    """The core's only way to a Store.
+
+    Methods retry transient failures, except those that say that the caller owns the retries.
+    """
+
     def __init__(self, store: Any, options: Mapping[str, Any]) -> None:
-        self.store = store
+        self._store = store
+        self._abilities = {name for name in METHODS if callable(getattr(store, name, None))}
         self.options = options
         self.remote: bool = getattr(store, "stow_remote", True)
         self.name_first: bool = getattr(store, "stow_name_first", False)
-        self.latency = 0.0
+        self.has_ranges = "stow_download" in self._abilities
+        self.has_paths = "stow_path" in self._abilities
+        self.lists_cheaply = "stow_list_folder" in self._abilities
 
-    @property
-    def far(self) -> bool:
-        return self.remote and self.latency > _FAR
-
-    @property
-    def workers(self) -> Workers:
-        most = getattr(self.store, "stow_concurrency", _MOST_WORKERS)
-        return Workers(most if self.far else _NEAR_WORKERS, most).at_most(most)
-
-    def can(self, ability: str) -> bool:
-        return callable(getattr(self.store, ability, None))
+    def can(self, *abilities: str) -> bool:
+        return self._abilities.issuperset(abilities)
 
     def require(self, url: str, verb: str, *abilities: str) -> None:
         if lacking := [ability for ability in abilities if not self.can(ability)]:
             raise with_url(UsageError, url, f"cannot {verb} here: this storage has no {' or '.join(lacking)}")
 
-    def pause(self, error: ModelstowError, failures: int) -> bool:
-        """Wait before another try, or return False if there should be none."""
-        if not isinstance(error, TransientError) or error.retry_after > _LONGEST_RETRY_AFTER:
-            return False
-        if failures > getattr(self.store, "stow_retries", _RETRIES):
-            # A streamed copy's source fails inside the target's call, which must not retry it again.
-            error.retry_after = math.inf
-            return False
-        backoff = min(_FIRST_PAUSE * 2 ** min(failures - 1, 10), _LONGEST_PAUSE) * random.uniform(0.5, 1)
-        sleep(max(backoff, error.retry_after))
-        return True
+    # Threads and retries
+
+    def is_distant(self, latency: float) -> bool:
+        return self.remote and latency > _DISTANT_LATENCY
+
+    def workers(self, latency: float = 0.0) -> Workers:
+        """The threads to use, given how long a reply took."""
+        most = getattr(self._store, "stow_concurrency", _MOST_WORKERS)
+        return Workers(most if self.is_distant(latency) else _NEAR_WORKERS, most).at_most(most)
+
+    def new_retries(self) -> Retries:
+        return Retries(getattr(self._store, "stow_retries", _RETRIES))
 
     def once(self, url: str, call: Callable[..., T], *arguments: Any) -> T:
         return guarded(url, self.options, call, *arguments)
 
     def retried(self, url: str, call: Callable[..., T], *arguments: Any) -> T:
-        failures = 0
+        retries = self.new_retries()
         while True:
             try:
                 return self.once(url, call, *arguments)
             except ModelstowError as error:
-                failures += 1
-                if not self.pause(error, failures):
-                    raise
+                retries.wait_or_raise(error)
+
+    # URLs
 
     def normalize(self, url: str) -> str:
-        return self.once(url, self.store.stow_normalize, url) if self.can("stow_normalize") else url
+        return self.once(url, self._store.stow_normalize, url) if "stow_normalize" in self._abilities else url
 
     def split(self, url: str) -> tuple[str, str]:
-        if self.can("stow_split"):
-            folder, name = self.once(url, self.store.stow_split, url)
+        if "stow_split" in self._abilities:
+            folder, name = self.once(url, self._store.stow_split, url)
             return folder, name
         cut = url.rfind("/") + 1
         return url[:cut], url[cut:]
 
     def join(self, folder: str, path: str) -> str:
-        return (
-            self.once(folder, self.store.stow_join, folder, path) if self.can("stow_join") else folder + path
-        )
+        if "stow_join" in self._abilities:
+            return str(self.once(folder, self._store.stow_join, folder, path))
+        return folder + path
 
     def as_folder(self, url: str) -> str:
         folder, name = self.split(url)
         return self.join(folder, f"{name}/") if name else folder
 
+    def parent_of(self, folder: str) -> str | None:
+        parent, name = self.split(folder.rstrip("/\\"))
+        return (
+            parent
+            if name and self.join(parent, f"{name}/") == folder and not parent.endswith("://")
+            else None
+        )
+
     def identity(self, url: str) -> str:
-        return self.once(url, self.store.stow_identity, url) if self.can("stow_identity") else url
+        return self.once(url, self._store.stow_identity, url) if "stow_identity" in self._abilities else url
+
+    def local_path(self, url: str) -> str:
+        return str(self.once(url, self._store.stow_path, url))
+
+    # Reading
 
     def start_download(self, url: str, start: int, stop: int | None) -> Download:
-        """Unguarded: the caller owns the retries, which go on into the body."""
-        if self.can("stow_download"):
-            download: Download = self.store.stow_download(url, start, stop)
+        """The caller owns the retries, which go on into the body."""
+        if self.has_ranges:
+            download: Download = self._store.stow_download(url, start, stop)
             return download
-        data = self.store.read(url)
+        data = self._store.read(url)
         return Download(stream=io.BytesIO(data), size=memoryview(data).nbytes, ranged=False)
 
+    def access(self, url: str) -> Access | None:
+        """Who can read an object. None if the store cannot tell."""
+        with suppress(ModelNotFoundError):
+            return self.retried(url, self._store.stow_access, url) if self.can("stow_access") else None
+        return None
+
+    def list_folder(self, folder: str) -> dict[str, str]:
+        """The URL of each object directly in a folder, by name."""
+        if not self.lists_cheaply:
+            split = ((self.split(url), url) for url in self.list_tree(folder))
+            return {name: url for (parent, name), url in split if parent == folder}
+        urls = self._listed(folder, self._store.stow_list_folder)
+        return {url[len(folder) :] if url.startswith(folder) else self.split(url)[1]: url for url in urls}
+
+    def list_tree(self, folder: str) -> list[str]:
+        return self._listed(folder, self._store.list)
+
+    def list_times(self, folder: str) -> Mapping[str, float | None]:
+        """When each object below a folder arrived, by the store's clock. None if the store cannot tell."""
+        if not self.can("stow_list_times"):
+            return dict.fromkeys(self.list_tree(folder))
+        with suppress(ModelNotFoundError):
+            return dict(self.retried(folder, self._store.stow_list_times, folder))
+        return {}
+
+    def list_unfinished(self, folder: str) -> list[UnfinishedUpload]:
+        if self.can("stow_list_unfinished"):
+            with suppress(AccessDeniedError):  # It takes a right of its own.
+                return self._listed(folder, self._store.stow_list_unfinished)
+        return []
+
+    def _listed(self, folder: str, lister: Callable[[str], Iterable[T]]) -> list[T]:
+        with suppress(ModelNotFoundError):
+            return self.retried(folder, lambda: list(lister(folder)))
+        return []
+
+    # Writing
+
+    def write(self, url: str, upload: Upload) -> None:
+        """Store an upload whose chunks can be iterated more than once."""
+        self.retried(url, self.send, url, upload)
+
     def send(self, url: str, upload: Upload) -> None:
-        """Unguarded: the caller owns the retries, which need fresh chunks."""
+        """The caller owns the retries, which may need fresh chunks."""
         if self.can("stow_upload"):
-            self.store.stow_upload(url, upload)
+            self._store.stow_upload(url, upload)
             return
         if upload.exclusive:
             with suppress(FileNotFoundError):
                 self.start_download(url, 0, 1).stream.close()
                 raise TargetExistsError("it already exists")
-        self.store.write(url, b"".join(upload.chunks))
+        self._store.write(url, b"".join(upload.chunks))
+
+    def flush(self, urls: Sequence[str]) -> None:
+        """Make uploads with `flushed_later` durable."""
+        if urls and self.can("stow_flush"):
+            self.once(self.split(urls[0])[0], self._store.stow_flush, urls)
+
+    def copy_within(self, source: Storage, source_url: str, url: str, upload: Upload) -> bool:
+        """Have the service copy an object, if both sides are one service. Return whether it did."""
+        same_service = type(source._store) is type(self._store) and source.options == self.options
+        if not (same_service and self.can("stow_copy")):
+            return False
+        return bool(self.retried(url, self._store.stow_copy, source_url, url, upload))
+
+    def swap_support(self, url: str) -> SwapSupport:
+        if not self.can("stow_swap"):
+            return "none"
+        return (
+            self.retried(url, self._store.stow_swap_support, url) if self.can("stow_swap_support") else "full"
+        )
+
+    def swap_once(self, url: str, expected: Expected | None, upload: Upload | None) -> bool:
+        """The caller owns the retries, since a swap that failed may still have happened."""
+        return bool(self.once(url, self._store.stow_swap, url, expected, upload))
+
+    def delete_once(self, url: str) -> None:
+        """The caller owns the retries, since another object may have taken the name."""
+        with suppress(ModelNotFoundError):
+            self.once(url, self._store.delete, url)
 
     def delete(self, urls: Sequence[str]) -> None:
-        def delete_one(url: str) -> None:
-            with suppress(ModelNotFoundError):
-                self.retried(url, self.store.delete, url)
-
         if len(urls) > 1 and self.can("stow_delete_many"):
-            self.retried(self.split(urls[0])[0], self.store.stow_delete_many, urls)
+            self.retried(self.split(urls[0])[0], self._store.stow_delete_many, urls)
         else:
-            run_all(delete_one, urls, self.workers)
-
-    def list(self, folder: str, *, deep: bool) -> Sequence[str]:
-        shallow = not deep and self.can("stow_list_folder")
-        lister = self.store.stow_list_folder if shallow else self.store.list
-        try:
-            urls: Sequence[str] = self.retried(folder, lambda: sorted(lister(folder)))
-        except ModelNotFoundError:
-            return []
-        return urls if deep or shallow else [url for url in urls if self.split(url)[0] == folder]
+            run_all(lambda url: self.retried(url, self.delete_once, url), urls, self.workers())

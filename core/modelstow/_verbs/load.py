@@ -2,33 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Literal, TypedDict
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Literal
 
-from .._cache.settings import CacheOption, cache_for
-from .._errors import OptionError, PluginError
-from .._format.artifacts import ModelArtifacts, subset
+from .._errors import OptionError
+from .._format.artifacts import ModelArtifacts
 from .._format.buffers import ALIGNMENT
-from .._format.selection import as_patterns
+from .._handlers.handler import Handler
+from .._handlers.opening import Location, loader_for, open_handler
+from .._storage.opening import StorageOptions, UrlOrPath
 from .._storage.progress import ProgressOption, reporting
-from .._stored.loading import Wishes, load_model
-from .places import Location, Path, Place, StorageOptions, open_place
+from .._stored.options import CacheOption, LoadKeywords, LoadOptions, UrlConverter
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
-
-
-class LoadOptions(TypedDict, total=False):
-    weights: str | Iterable[str] | None
-    mmap: bool
-    cache: CacheOption
-    offline: bool | None
-    verify_checksums: bool
-    weight_path_prefix: Path | None
-    weight_url_converter: Callable[[str], Path] | None
-    progress: ProgressOption
-    storage_options: StorageOptions | None
 
 
 def load(
@@ -39,8 +26,8 @@ def load(
     cache: CacheOption = None,
     offline: bool | None = None,
     verify_checksums: bool = True,
-    weight_path_prefix: Path | None = None,
-    weight_url_converter: Callable[[str], Path] | None = None,
+    weight_path_prefix: UrlOrPath | None = None,
+    weight_url_converter: UrlConverter | None = None,
     progress: ProgressOption = None,
     storage_options: StorageOptions | None = None,
 ) -> ModelArtifacts:
@@ -66,45 +53,31 @@ def load(
         AccessDeniedError: The storage refused.
         CorruptModelError: A file is damaged, is something else, or is past a limit.
     """
-    options = dict(locals())
-    return _load(open_place(options.pop("source"), options.pop("storage_options")), 1, options)
+    options = LoadOptions(
+        weights=weights,
+        mmap=mmap,
+        cache=cache,
+        offline=offline,
+        verify_checksums=verify_checksums,
+        weight_path_prefix=weight_path_prefix,
+        weight_url_converter=weight_url_converter,
+        progress=progress,
+        storage_options=storage_options,
+    )
+    return _load(open_handler(source, options.storage_options), options)
 
 
 def load_aligned(
-    source: Location, manifest: Path | Literal[False] | None = None, **options: Unpack[LoadOptions]
+    source: Location, manifest: UrlOrPath | Literal[False] | None = None, **keywords: Unpack[LoadKeywords]
 ) -> ModelArtifacts:
     """Like `load`, with large weights where TensorFlow can use them without a copy."""
-    if unknown := options.keys() - LoadOptions.__annotations__.keys():
+    if unknown := keywords.keys() - LoadKeywords.__annotations__.keys():
         raise OptionError(f"unknown option {min(unknown)!r}")
-    place = open_place(source, options.get("storage_options"))
-    if manifest is not None:
-        address = manifest and open_place(manifest, place.options).address
-        place = replace(place, weights_manifest=address or False)
-    return _load(place, ALIGNMENT, dict(options))
+    options = LoadOptions(**keywords, alignment=ALIGNMENT)
+    handler = open_handler(source, options.storage_options)
+    return _load(handler if manifest is None else handler.with_weights_manifest(manifest), options)
 
 
-def load_from_handler(place: Place) -> ModelArtifacts:
-    model = place.call("load")
-    if not isinstance(model, ModelArtifacts):
-        raise PluginError(f"{place.name}: load() gave {type(model).__name__}, not ModelArtifacts")
-    return model
-
-
-def _load(place: Place, alignment: int, options: dict[str, Any]) -> ModelArtifacts:
-    place = place.redirected(options.get("weight_path_prefix"), options.get("weight_url_converter"))
-    weights = options.get("weights")
-    patterns = None if weights is None else as_patterns(weights)
-    if not place.is_store:
-        model = load_from_handler(place)
-        return model if patterns is None else subset(model, patterns, place.marks())
-    wishes = Wishes(patterns, options.get("mmap", False), alignment)
-    verify_checksums = options.get("verify_checksums", True)
-    cache = cache_for(options.get("cache"), options.get("offline")) if place.storage.remote else None
-    with reporting(options.get("progress")) as progress:
-        if cache is None:
-            return place.with_model(
-                lambda found: load_model(found, wishes, progress), verify_checksums=verify_checksums
-            )
-        from .cached import load_through
-
-        return load_through(cache, place, wishes, progress, verify_checksums=verify_checksums)
+def _load(handler: Handler, options: LoadOptions) -> ModelArtifacts:
+    with reporting(options.progress) as progress:
+        return loader_for(handler, options).load(options, progress)

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any
 
-from .._errors import OptionError, UsageError
-from .._format.artifacts import ModelArtifacts, assemble, contents_of
-from .._format.group import Group
-from .._format.quantization import Quantize, choose_dtypes, quantize as quantize_group
-from .._storage.progress import Progress, ProgressOption, reporting
-from .._stored.payloads import InMemory
-from .._stored.saving import SaveResult, Sharding, manifest_url, save_model
-from .._text import Url
-from .places import Location, Place, StorageOptions, open_place
+from .._errors import OptionError
+from .._format.artifacts import ModelArtifacts
+from .._format.quantization import Quantize
+from .._handlers.opening import Location, open_handler
+from .._storage.opening import StorageOptions
+from .._storage.progress import ProgressOption, reporting
+from .._stored.options import SaveOptions, ShardNames
+from .._stored.results import SaveResult
 
 
 def save(
@@ -22,7 +21,7 @@ def save(
     *,
     quantize: Quantize | None = None,
     shard_size: int | None = None,
-    shard_names: Literal["tagged", "plain"] = "tagged",
+    shard_names: ShardNames = "tagged",
     keep_previous: bool = False,
     progress: ProgressOption = None,
     storage_options: StorageOptions | None = None,
@@ -44,56 +43,10 @@ def save(
         TargetExistsError: The target is a file but not a model, or a plain shard name is taken.
         UsageError: A weight cannot be stored exactly, or a partly loaded model would replace its source.
     """
-    sharding = Sharding(shard_size, shard_names, keep_previous)
-    with reporting(progress) as reporter:
-        return save_to(open_place(target, storage_options), model, quantize, sharding, reporter)[0]
-
-
-def takes_files(place: Place) -> bool:
-    return place.is_store and (place.has("write") or not place.has("save"))
-
-
-def target_url(place: Place) -> str:
-    place.storage.require(place.address, "save", "write")
-    return manifest_url(place.storage, place.address)
-
-
-def save_to(
-    place: Place,
-    model: ModelArtifacts | Mapping[str, Any],
-    quantize: Quantize | None,
-    sharding: Sharding,
-    progress: Progress,
-) -> tuple[SaveResult, bytes]:
-    if isinstance(model, ModelArtifacts):
-        document, groups, origin_ids = (
-            contents_of(model).document,
-            contents_of(model).groups,
-            contents_of(model).origin_ids,
-        )
-    elif isinstance(model, Mapping):
-        # A handler may keep the model, so only a Store may borrow the caller's arrays.
-        document, groups, origin_ids = {}, (Group.from_values(model, borrow=takes_files(place)),), frozenset()
-    else:
+    if not isinstance(model, ModelArtifacts | Mapping):
         raise OptionError(f"expected ModelArtifacts or a mapping of arrays first, not {type(model).__name__}")
-    dtypes = choose_dtypes(quantize, [spec["name"] for group in groups for spec in group.specs])
-    if takes_files(place):
-        url = target_url(place)
-        payloads = [InMemory(group, dtypes) for group in groups]
-        return save_model(place.storage, url, document, payloads, sharding, progress, origin_ids=origin_ids)
-
-    if sharding != Sharding():
-        raise OptionError(f"{place.name}: this backend takes whole models, so shard options do not apply")
-    if origin_ids & place.marks():
-        raise UsageError(
-            f"{place.name}: only some weights were loaded from here; saving would lose the others"
-        )
-    converted = [quantize_group(group, dtypes) for group in groups]
-    if dtypes or not isinstance(model, ModelArtifacts):
-        model = assemble(document, [group for group, _ in converted], origin_ids)
-    size = sum(tensor.nbytes for group, _ in converted for tensor in group.stored)
-    advance = progress.start(size)
-    response = place.call("save", model)
-    advance(size)
-    reports = tuple(report for _, found in converted for report in found)
-    return SaveResult(place.url and Url(place.url), size, quantized=reports, response=response), b""
+    options = SaveOptions(
+        quantize=quantize, shard_size=shard_size, shard_names=shard_names, keep_previous=keep_previous
+    )
+    with reporting(progress) as reporter:
+        return open_handler(target, storage_options).save(model, options, reporter)

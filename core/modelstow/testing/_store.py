@@ -12,12 +12,11 @@ import pytest
 
 from .._errors import ModelNotFoundError
 from .._plugins.store import ABILITIES, Upload
+from .._storage.opening import open_storage, open_url
 from .._storage.storage import Storage
 from .._verbs.copy import move
 from .._verbs.load import load
-from .._verbs.manage import list_models, remove
-from .._verbs.places import Place, open_place
-from .._verbs.prune import prune
+from .._verbs.manage import list_models, prune, remove
 from .._verbs.save import save
 from .._workers import run_all
 from ._samples import Contract, assert_same, sample_model
@@ -39,16 +38,15 @@ class StoreContract(Contract):
     """
 
     @pytest.fixture
-    def place(self, url: str, storage_options: dict[str, Any]) -> Place:
-        return open_place(url, storage_options)
+    def store(self, url: str, storage_options: dict[str, Any]) -> Any:
+        """The object that the backend opens for `url`."""
+        return open_url(url, storage_options).backend
 
     @pytest.fixture
-    def store(self, place: Place) -> Any:
-        return place.opened
-
-    @pytest.fixture
-    def at(self, place: Place) -> Callable[[str], str]:
-        return lambda path: place.storage.join(place.storage.as_folder(place.address), path)
+    def at(self, url: str, storage_options: dict[str, Any]) -> Callable[[str], str]:
+        """Gives the URL of a path below `url`."""
+        storage, folder = open_storage(url, storage_options)
+        return lambda path: storage.join(storage.as_folder(folder), path)
 
     @pytest.fixture
     def put(self, store: Any, at: Callable[[str], str]) -> Callable[[str, bytes], object]:
@@ -77,7 +75,7 @@ class StoreContract(Contract):
     def test_reads_and_listings_are_never_stale(
         self, store: Any, at: Any, url: str, storage_options: Any
     ) -> None:
-        write = _method(open_place(url, storage_options).opened, "write")
+        write = _method(open_url(url, storage_options).backend, "write")
         for count, data in enumerate([b"first", b"the second", b"3rd"], 1):
             write(at("file"), data)
             write(at(f"new{count}"), data)
@@ -93,7 +91,7 @@ class StoreContract(Contract):
                 write(at("file"), versions[turn % 2])
             return store.read(at("file")) in versions
 
-        assert all(run_all(work, range(45), min(Storage(store, {}).workers.most, 4)))
+        assert all(run_all(work, range(45), min(Storage(store, {}).workers().most, 4)))
 
     def test_list_gives_full_urls_below_the_folder(self, store: Any, at: Any, put: Any) -> None:
         lister = _method(store, "list")

@@ -68,15 +68,16 @@ def test_removing_some_other_graph_spares_the_legacy_model_beside_it(tmp_path):
     assert modelstow.remove(tmp_path / "export.pb") == [str(tmp_path / "export.pb")]
 
 
-def test_prune_waits_from_the_moment_that_shards_were_replaced(folder, monkeypatch):
-    with monkeypatch.context() as past:
-        past.setattr(time, "time_ns", lambda: int((time.time() - 10**6) * 10**9))
-        old = modelstow.save(weights(1), f"{folder.url}/a", **folder.options)
-        crashed = modelstow.save(weights(1), f"{folder.url}/b", **folder.options)
+def test_prune_takes_only_tagged_files_and_waits_for_the_grace(folder):
+    old = modelstow.save(weights(1), f"{folder.url}/a", **folder.options)
+    crashed = modelstow.save(weights(1), f"{folder.url}/b", **folder.options)
     folder.delete("b/model.json")
     modelstow.save(weights(2), f"{folder.url}/a", keep_previous=True, **folder.options)
     folder.put({"a/group1-shard1of1.bin": b"untagged"})
-    assert modelstow.prune(folder.url, **folder.options) == [f"{folder.url}/b/{crashed.shards[0]}"]
+    assert modelstow.prune(folder.url, **folder.options) == []
+    assert modelstow.prune(f"{folder.url}/b", grace=0, **folder.options) == [
+        f"{folder.url}/b/{crashed.shards[0]}"
+    ]
     expected = [f"{folder.url}/a/{old.shards[0]}"]
     assert modelstow.prune(f"{folder.url}/a/model.json", grace=0, dry_run=True, **folder.options) == expected
     assert modelstow.prune(folder.url, grace=timedelta(0), **folder.options) == expected
@@ -114,7 +115,7 @@ def test_a_move_whose_target_fails_leaves_the_source(folder, server, tmp_path):
 
 @pytest.mark.parametrize("quantize", ["uint8", {"float16": "w1*", "uint16": True}])
 def test_a_streamed_quantization_equals_one_in_memory(folder, tmp_path, monkeypatch, quantize):
-    monkeypatch.setattr("modelstow._stored.payloads._BATCH", 9000)
+    monkeypatch.setattr("modelstow._stored.changing.payloads._BATCH", 9000)
     values = {**weights(count=12), **mixed(), "large": weights(size=90_000)["w0"]}
     modelstow.save(values, tmp_path / "source", shard_size=70_001)
     expected = modelstow.save(values, tmp_path / "direct", quantize=quantize)

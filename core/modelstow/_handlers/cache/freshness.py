@@ -11,13 +11,13 @@ import json
 from collections.abc import Sequence
 from contextlib import suppress
 
-from .._errors import ModelNotFoundError
-from .._plugins.store import Download
-from .._storage.reader import Reader, settled_version
-from .._storage.storage import Storage
-from .._stored.shard import Shard
-from .._stored.source import Source
-from .._workers import run_all
+from ..._errors import ModelNotFoundError
+from ..._storage.reader import Reader, settled_version
+from ..._storage.storage import Storage
+from ..._stored.finding import ManifestFile
+from ..._stored.reading.attempt import ModelReader
+from ..._stored.reading.file import FileReader
+from ..._workers import run_all
 
 _TAIL = 16 << 10
 """The end of a manifest, where its checksums are. A smaller manifest is simply fetched."""
@@ -32,11 +32,10 @@ def _stamp(url: str, version: str | None, sample: bytes) -> str:
     return key_of(url, version, sample.hex()) if version else _NO_VERSION
 
 
-def manifest_stamp(source: Source) -> str:
-    download: Download | None = source.files.download
-    worth_it = download is not None and download.ranged and len(source.files.data) > _TAIL
-    version = settled_version(download) if download and worth_it else None
-    return _stamp(source.url, version, source.files.data[-_TAIL:])
+def manifest_stamp(manifest: ManifestFile | None) -> str:
+    if manifest is None or not manifest.ranged or len(manifest.data) <= _TAIL:
+        return _NO_VERSION
+    return _stamp(manifest.url, manifest.settled_version, manifest.data[-_TAIL:])
 
 
 def manifest_matches(storage: Storage, url: str, size: int, stamp: str) -> bool:
@@ -46,20 +45,19 @@ def manifest_matches(storage: Storage, url: str, size: int, stamp: str) -> bool:
     return False
 
 
-def file_stamps(source: Source) -> list[str]:
-    """For each file that was read and has no checksums, since the manifest says nothing of its contents."""
-    return [_stamp(s.url, s.settled_version, s.head) for s in source.shards if not s.record and s.size]
+def file_stamps(reader: ModelReader) -> list[str]:
+    """Return a stamp for each file that was read and has no checksums, since no manifest vouches for it."""
+    return [_stamp(file.url, file.settled_version, file.head) for file in reader.files if file.head]
 
 
-def files_match(source: Source, stamps: Sequence[str]) -> bool:
-    def current_stamp(shard: Shard) -> str:
+def files_match(reader: ModelReader, stamps: Sequence[str]) -> bool:
+    def current_stamp(file: FileReader) -> str:
         with suppress(ModelNotFoundError):
-            _, head = shard.probe()
-            return _stamp(shard.url, shard.settled_version, head)
+            head = file.probe().head
+            return _stamp(file.url, file.settled_version, head)
         return _NO_VERSION
 
     if not stamps or _NO_VERSION in stamps:
         return not stamps
-    return set(stamps) <= set(
-        run_all(current_stamp, [s for s in source.shards if not s.record], source.workers)
-    )
+    unchecked = [file for file in reader.files if not file.checksums]
+    return set(stamps) <= set(run_all(current_stamp, unchecked, reader.workers))

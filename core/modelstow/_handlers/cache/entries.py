@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from .._errors import AccessDeniedError
+from ..._errors import AccessDeniedError
 from .settings import CacheSettings
 
 _LABEL = "entry.json"
@@ -26,23 +26,26 @@ class Label:
 
     url: str
     requests: list[str]
-    """Those that have loaded this model, newest first."""
+    """The keys of the requests that have loaded this model, newest first."""
     selection: str | None
-    """Which weights it has, if not all."""
+    """The key of the patterns that chose its weights. None if it has all."""
     source_digest: str
-    """Of the source's manifest."""
+    """The hash of the source's manifest."""
     own_digest: str
-    """Of the entry's manifest, which no checksum covers."""
+    """The hash of the entry's own manifest."""
     manifest_key: str
-    """Of the URL at which the source's manifest was found."""
+    """The key of the URL at which the source's manifest was found."""
     manifest_size: int
     manifest_stamp: str
     file_stamps: list[str]
     marks: list[str]
+    """The source's origin ids, which a part of the model must carry."""
 
 
 @dataclass(frozen=True)
 class Entry:
+    """One cached model."""
+
     path: Path
     label: Label
 
@@ -62,6 +65,8 @@ def _size(folder: Path) -> int:
 
 
 class CacheFolder:
+    """The entries of one user, within a limit of size."""
+
     def __init__(self, settings: CacheSettings) -> None:
         self.limit = settings.size
         # A folder of our own, so that the one the user named may be shared or hold other things.

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass
-from typing import TypeAlias
 
-from .._text import parse_size
-
-CacheOption: TypeAlias = bool | str | os.PathLike[str] | None
+from ..._stored.options import CacheOption
+from ..._text import parse_size
 
 _OFF, _ON = ("", "0", "false", "no", "off"), ("1", "true", "yes", "on")
 
 
 @dataclass(frozen=True)
 class CacheSettings:
+    """The cache's folder, its limit in bytes, and whether requests are forbidden."""
+
     folder: str
     size: int
     offline: bool

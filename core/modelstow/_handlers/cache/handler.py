@@ -1,0 +1,176 @@
+"""Loading through the cache, which serves a model only after the storage has vouched for it."""
+
+from __future__ import annotations
+
+import logging
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from ..._errors import CorruptModelError, ModelNotFoundError, UsageError
+from ..._format.artifacts import ModelArtifacts, assemble, contents_of
+from ..._format.shards import MANIFEST
+from ..._storage.errors import guarded, with_url
+from ..._storage.opening import open_storage
+from ..._storage.progress import Progress
+from ..._stored.finding import find_model, usual_url
+from ..._stored.model import StoredModel, origin_ids_of, short_hash
+from ..._stored.options import LoadOptions
+from ..._stored.reading.attempt import ModelReader
+from ..._stored.reading.loading import load_model
+from ..._text import redact
+from ..store import StoreHandler
+from .entries import CacheFolder, Entry, Label
+from .filling import write_entry
+from .freshness import file_stamps, files_match, key_of, manifest_matches, manifest_stamp
+from .settings import CacheSettings
+
+log = logging.getLogger("modelstow")
+
+_REQUESTS_REMEMBERED = 16
+
+
+@dataclass(frozen=True)
+class CachedHandler:
+    """A remote model, read from the disk when the copy there is still right."""
+
+    remote: StoreHandler
+    settings: CacheSettings
+
+    def load(self, options: LoadOptions, progress: Progress) -> ModelArtifacts:
+        folder = guarded(self.settings.folder, {}, CacheFolder, self.settings)
+        lookup = _Lookup(folder, self.remote, options, progress)
+        model = lookup.offline() if self.settings.offline else lookup.by_the_end_of_the_manifest()
+        if model is not None:
+            return model
+        if self.settings.offline:
+            raise with_url(
+                ModelNotFoundError, self.remote.url, "it is not in the cache, and offline mode is on"
+            )
+        return self.remote.read(lookup.by_the_whole_manifest, verify_checksums=options.verify_checksums)
+
+
+class _Lookup:
+    """One load's search for its entry, from the cheapest proof that an entry is fresh to the dearest.
+
+    A request is a location with its query and storage options. An entry serves the requests that have
+    loaded it before. If checksums cover all its files, it also serves others that get the same manifest.
+    """
+
+    def __init__(
+        self, folder: CacheFolder, remote: StoreHandler, options: LoadOptions, progress: Progress
+    ) -> None:
+        self._folder, self._remote, self._options, self._progress = folder, remote, options, progress
+        self._usual_url = usual_url(remote.storage, remote.url)  # A folder and its model.json are one model.
+        self._location = key_of(redact(remote.storage.identity(self._usual_url)))
+        where = (remote.weights_manifest, remote.weight_path_prefix, bool(remote.weight_url_converter))
+        self._request = key_of(self._usual_url, remote.storage.options, *where)
+        self._selection = None if options.patterns is None else key_of(options.patterns)
+
+    def offline(self) -> ModelArtifacts | None:
+        # Nothing tells two converters apart, so only checksums can vouch for what one led to.
+        converted = self._remote.weight_url_converter is not None
+        return self._first_readable(e for e in self._own_entries() if not (converted and e.label.file_stamps))
+
+    def by_the_end_of_the_manifest(self) -> ModelArtifacts | None:
+        return self._first_readable(entry for entry in self._own_entries() if self._is_unchanged(entry.label))
+
+    def by_the_whole_manifest(self, reader: ModelReader) -> ModelArtifacts:
+        for entry in self._fresh_entries(reader):
+            if (model := self._read(entry, self._progress)) is not None:
+                self._relabel(entry, reader.model)
+                return model
+        model = load_model(reader, self._options, self._progress)
+        try:
+            kept = self._keep(reader, model)
+        except (OSError, UsageError) as error:
+            log.warning("The model was loaded, but not cached: %s", error)
+            return model
+        mapped = self._read(kept, Progress()) if kept and self._options.mmap else None
+        return model if mapped is None else mapped
+
+    def _entries(self) -> list[Entry]:
+        return sorted(self._folder.entries(f"{self._location}-*"), key=Entry.last_used, reverse=True)
+
+    def _own_entries(self) -> list[Entry]:
+        return [
+            e for e in self._entries() if self._request in e.label.requests and self._has_the_weights(e.label)
+        ]
+
+    def _has_the_weights(self, label: Label) -> bool:
+        return label.selection in (None, self._selection)
+
+    def _is_unchanged(self, label: Label) -> bool:
+        urls = [url for url in (self._usual_url, self._remote.url) if key_of(url) == label.manifest_key]
+        if not urls or label.file_stamps:
+            return False
+        return manifest_matches(self._remote.storage, urls[0], label.manifest_size, label.manifest_stamp)
+
+    def _fresh_entries(self, reader: ModelReader) -> list[Entry]:
+        """Return the entries that hold this model, and drop this request's entries that do not."""
+        manifest_hash, fresh = short_hash(reader.model.found.data), []
+        for entry in self._entries():
+            label = entry.label
+            is_own = self._request in label.requests
+            if label.source_digest != manifest_hash:
+                if is_own:
+                    self._folder.discard(entry.path)
+            elif self._has_the_weights(label) and (is_own or not label.file_stamps):
+                if files_match(reader, label.file_stamps):
+                    fresh.append(entry)
+                else:
+                    self._folder.discard(entry.path)
+        return fresh
+
+    def _relabel(self, entry: Entry, source: StoredModel) -> None:
+        others = [request for request in entry.label.requests if request != self._request]
+        label = replace(
+            entry.label,
+            requests=[self._request, *others][:_REQUESTS_REMEMBERED],
+            manifest_key=key_of(source.url),
+            manifest_stamp=manifest_stamp(source.found.manifest),
+        )
+        if label != entry.label:
+            with suppress(OSError):
+                self._folder.write_label(entry.path, label)
+
+    def _keep(self, reader: ModelReader, model: ModelArtifacts) -> Entry | None:
+        contents, found = contents_of(model), reader.model.found
+        size = sum(tensor.nbytes for group in contents.groups for tensor in group.stored)
+        if not self._options.verify_checksums or size > self._folder.limit:
+            return None
+        with self._folder.scratch() as scratch:
+            label = Label(
+                url=redact(found.url),
+                requests=[self._request],
+                selection=self._selection if contents.origin_ids else None,
+                source_digest=short_hash(found.data),
+                own_digest=short_hash(write_entry(scratch, contents)),
+                manifest_key=key_of(reader.model.url),
+                manifest_size=len(found.data),
+                manifest_stamp=manifest_stamp(found.manifest),
+                file_stamps=file_stamps(reader),
+                marks=sorted(origin_ids_of(found)),
+            )
+            name = f"{self._location}-{key_of(self._request, label.selection, label.source_digest)}"
+            return self._folder.commit(scratch, name, label)
+
+    def _first_readable(self, entries: Iterable[Entry]) -> ModelArtifacts | None:
+        models = (self._read(entry, self._progress) for entry in entries)
+        return next((model for model in models if model is not None), None)
+
+    def _read(self, entry: Entry, progress: Progress) -> ModelArtifacts | None:
+        """Return None, and drop the entry, if it is damaged. Any other failure says nothing against it."""
+        options = replace(self._options, weights=None if entry.label.selection else self._options.patterns)
+        with suppress(OSError):
+            os.utime(entry.path)
+        with suppress(CorruptModelError, ModelNotFoundError):
+            found = find_model(*open_storage(entry.path / MANIFEST))
+            if short_hash(found.data) == entry.label.own_digest:
+                model = load_model(ModelReader(StoredModel.of(found)), options, progress)
+                document, groups, own_ids = contents_of(model)
+                origin_ids = frozenset(entry.label.marks if entry.label.selection or own_ids else ())
+                return assemble(document, groups, origin_ids, model.weights)
+        self._folder.discard(entry.path)
+        return None

@@ -1,0 +1,82 @@
+"""What the verbs ask of any place that holds a model."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from .._errors import OptionError
+from .._format.artifacts import ModelArtifacts
+from .._format.info import ModelInfo
+from .._storage.opening import UrlOrPath, needs_a_store
+from .._storage.progress import Progress
+from .._stored.options import LoadOptions, SaveOptions, UrlConverter
+from .._stored.reading.attempt import ModelReader
+from .._stored.results import SaveResult
+
+
+class Handler(ABC):
+    """A place that holds a model. What only a Store can do is refused here, and StoreHandler overrides it."""
+
+    @property
+    @abstractmethod
+    def name(self) -> str:
+        """The place's name in messages."""
+
+    # As a source
+
+    @abstractmethod
+    def load(self, options: LoadOptions, progress: Progress) -> ModelArtifacts: ...
+
+    @abstractmethod
+    def inspect(self) -> ModelInfo: ...
+
+    @abstractmethod
+    def verify(self, progress: Progress) -> ModelInfo: ...
+
+    @abstractmethod
+    def copy_to(self, target: Handler, options: SaveOptions, progress: Progress) -> SaveResult: ...
+
+    def move_to(self, target: Handler, options: SaveOptions, progress: Progress) -> SaveResult:
+        raise needs_a_store(self.name)
+
+    def with_shards_at(self, prefix: UrlOrPath | None, converter: UrlConverter | None) -> Handler:
+        """Return a handler that looks for shards elsewhere than beside the manifest."""
+        if prefix is None and converter is None:
+            return self
+        raise OptionError(f"{self.name}: an IO handler has no shard URLs to change")
+
+    def with_weights_manifest(self, manifest: UrlOrPath | Literal[False]) -> Handler:
+        """Return a handler that reads this place as a `.pb`, with that manifest or with none."""
+        raise needs_a_store(self.name)
+
+    # As a target
+
+    @abstractmethod
+    def save(
+        self, model: ModelArtifacts | Mapping[str, Any], options: SaveOptions, progress: Progress
+    ) -> SaveResult: ...
+
+    @abstractmethod
+    def receive_copy(self, source: ModelReader, options: SaveOptions, progress: Progress) -> SaveResult:
+        """Save a stored model."""
+
+    @abstractmethod
+    def receive_move(self, source: ModelReader, options: SaveOptions, progress: Progress) -> SaveResult:
+        """Save a stored model, and raise unless it is then safe to delete the source."""
+
+    # Managing
+
+    def remove(self, *, dry_run: bool) -> list[str]:
+        raise needs_a_store(self.name)
+
+    def prune(self, grace: float, *, dry_run: bool) -> list[str]:
+        raise needs_a_store(self.name)
+
+    def list_models(self) -> list[ModelInfo]:
+        raise needs_a_store(self.name)
+
+    def identity(self) -> str | None:
+        """Text that is the same for every spelling of this place, if it is a file or a folder."""
+        return None

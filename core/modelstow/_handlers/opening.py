@@ -1,0 +1,81 @@
+"""From what a caller names to a Handler. Only this module asks what kind of backend it is."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from typing import Protocol, TypeAlias
+
+from .._errors import OptionError
+from .._format.artifacts import ModelArtifacts
+from .._plugins.backend import IOHandler
+from .._plugins.choice import split_scheme
+from .._storage.opening import Opened, StorageOptions, UrlOrPath, open_url
+from .._storage.progress import Progress
+from .._storage.storage import Storage
+from .._stored.options import LoadOptions, SaveOptions
+from .._stored.results import SaveResult
+from .cache.settings import cache_for
+from .handler import Handler
+from .store import PostingHandler, StoreHandler
+from .whole import WholeModelHandler
+
+Location: TypeAlias = UrlOrPath | IOHandler
+
+
+class Loader(Protocol):
+    """The part of a Handler that the cache has too."""
+
+    def load(self, options: LoadOptions, progress: Progress) -> ModelArtifacts: ...
+
+
+class UrlHandler:
+    """The IO handler that `get_handler` gives to callers."""
+
+    def __init__(self, handler: Handler) -> None:
+        self._handler = handler
+
+    def load(self) -> ModelArtifacts:
+        options = LoadOptions()
+        return loader_for(self._handler, options).load(options, Progress())
+
+    def save(self, artifacts: ModelArtifacts, /) -> SaveResult:
+        return self._handler.save(artifacts, SaveOptions(), Progress())
+
+    def __repr__(self) -> str:
+        return f"<IOHandler for {self._handler.name}>"
+
+
+def open_handler(location: Location, storage_options: StorageOptions | None = None) -> Handler:
+    if storage_options is not None and not isinstance(storage_options, Mapping):
+        raise OptionError(f"storage_options must be a dict, not {type(storage_options).__name__}")
+    if isinstance(location, str | os.PathLike):
+        return _handler_for(open_url(location, dict(storage_options or {})))
+    if not any(callable(getattr(location, method, None)) for method in ("load", "save")):
+        raise OptionError(f"expected a URL, a path or an IO handler, not {type(location).__name__}")
+    if storage_options:
+        raise OptionError("an IO handler is already open, so it takes no storage_options")
+    return location._handler if isinstance(location, UrlHandler) else WholeModelHandler(location)
+
+
+def _handler_for(opened: Opened) -> Handler:
+    whole = WholeModelHandler(*opened)
+    if not opened.has("read"):
+        return whole
+    storage, scheme = Storage(opened.backend, opened.options), split_scheme(opened.url)[0]
+    if opened.has("save") and not opened.has("write"):
+        return PostingHandler(storage, scheme, opened.url, sender=whole)
+    return StoreHandler(storage, scheme, opened.url)
+
+
+def loader_for(handler: Handler, options: LoadOptions) -> Loader:
+    """Apply the options that say where a load reads from: other shard URLs, and the cache."""
+    handler = handler.with_shards_at(options.weight_path_prefix, options.weight_url_converter)
+    if not (isinstance(handler, StoreHandler) and handler.storage.remote):
+        return handler
+    settings = cache_for(options.cache, options.offline)
+    if settings is None:
+        return handler
+    from .cache.handler import CachedHandler
+
+    return CachedHandler(handler, settings)

@@ -1,0 +1,190 @@
+"""A Store and a URL, as a handler."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, Literal, TypeVar
+
+from .._errors import StorageError
+from .._format.artifacts import Contents, ModelArtifacts, contents_of
+from .._format.group import Group
+from .._format.info import ModelInfo
+from .._storage.errors import with_url
+from .._storage.opening import UrlOrPath, open_storage, scheme_and_url
+from .._storage.progress import Progress
+from .._storage.storage import Storage
+from .._stored.changing.draft import Draft
+from .._stored.changing.moving import copy_and_verify
+from .._stored.changing.pruning import prune_tree
+from .._stored.changing.removing import SourceReplacedError, files_to_remove, remove_model
+from .._stored.changing.saving import Terms, save_model
+from .._stored.changing.target import Target
+from .._stored.finding import FoundModel, find_graph, find_model, read_manifest
+from .._stored.listing import list_models
+from .._stored.model import ShardLocator, StoredModel, checked_path, describe_found
+from .._stored.options import LoadOptions, SaveOptions, UrlConverter
+from .._stored.reading.attempt import ModelReader, read_current
+from .._stored.reading.loading import load_model
+from .._stored.reading.verifying import verify_model
+from .._stored.results import SaveResult
+from .._text import shown
+from .handler import Handler
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, repr=False)
+class StoreHandler(Handler):
+    """A model, or a folder of models, in a Store."""
+
+    storage: Storage
+    scheme: str
+    given_url: str
+    weight_path_prefix: UrlOrPath | None = None
+    weight_url_converter: UrlConverter | None = None
+    weights_manifest: UrlOrPath | Literal[False] | None = None
+
+    @cached_property
+    def url(self) -> str:
+        return self.storage.normalize(self.given_url)
+
+    @property
+    def name(self) -> str:
+        return shown(self.given_url)
+
+    def identity(self) -> str:
+        return self.storage.identity(self.url)
+
+    # As a source
+
+    def load(self, options: LoadOptions, progress: Progress) -> ModelArtifacts:
+        return self.read(
+            lambda reader: load_model(reader, options, progress), verify_checksums=options.verify_checksums
+        )
+
+    def inspect(self) -> ModelInfo:
+        return describe_found(self.find())
+
+    def verify(self, progress: Progress) -> ModelInfo:
+        def check(reader: ModelReader) -> ModelInfo:
+            verify_model(reader, progress)
+            return reader.model.info()
+
+        return self.read(check)
+
+    def copy_to(self, target: Handler, options: SaveOptions, progress: Progress) -> SaveResult:
+        return self.read(lambda reader: target.receive_copy(reader, options, progress))
+
+    def move_to(self, target: Handler, options: SaveOptions, progress: Progress) -> SaveResult:
+        self.storage.require(self.url, "move", "delete", "list")
+        copied, result = self.read(
+            lambda reader: (reader.model.found, target.receive_move(reader, options, progress))
+        )
+        try:
+            remove_model(copied, only_if_unchanged=True)
+        except SourceReplacedError:
+            cause = "it was replaced during the move, so it was copied but not removed"
+            raise with_url(StorageError, copied.url, cause) from None
+        return result
+
+    def with_shards_at(self, prefix: UrlOrPath | None, converter: UrlConverter | None) -> Handler:
+        if prefix is None and converter is None:
+            return self
+        return replace(self, weight_path_prefix=prefix, weight_url_converter=converter)
+
+    def with_weights_manifest(self, manifest: UrlOrPath | Literal[False]) -> Handler:
+        return replace(self, weights_manifest=manifest)
+
+    def find(self) -> FoundModel:
+        if self.weights_manifest is None:
+            return find_model(self.storage, self.url)
+        graph = find_graph(self.storage, self.url)
+        if self.weights_manifest is False:
+            return FoundModel(self.storage, None, graph)
+        storage, url = self._file_opener()(self.weights_manifest)
+        return FoundModel(self.storage, read_manifest(storage, url), graph)
+
+    def read(self, action: Callable[[ModelReader], T], *, verify_checksums: bool = True) -> T:
+        """Run `action` on the current model, and again if another writer replaces the model meanwhile."""
+        snapshot = partial(StoredModel.of, locate=self._shard_locator(), verify_checksums=verify_checksums)
+        return read_current(self.find, snapshot, action)
+
+    def _file_opener(self) -> Callable[[UrlOrPath], tuple[Storage, str]]:
+        """Files of this scheme share this storage and its options. Any other scheme is opened once."""
+        storages = {self.scheme: self.storage}
+
+        def open_file(location: UrlOrPath) -> tuple[Storage, str]:
+            scheme, url = scheme_and_url(location)
+            if scheme not in storages:
+                storages[scheme], _ = open_storage(location)
+            return storages[scheme], storages[scheme].normalize(url)
+
+        return open_file
+
+    def _shard_locator(self) -> ShardLocator | None:
+        convert, prefix = self.weight_url_converter, self.weight_path_prefix
+        open_file = self._file_opener()
+        if convert is not None:
+            return lambda path: open_file(convert(path))
+        if prefix is None:
+            return None
+        storage, url = open_file(prefix)
+        folder, stem = storage.split(url) if isinstance(prefix, str) else (storage.as_folder(url), "")
+        return lambda path: (storage, storage.join(folder, stem + checked_path(self.url, path)))
+
+    # As a target
+
+    def save(
+        self, model: ModelArtifacts | Mapping[str, Any], options: SaveOptions, progress: Progress
+    ) -> SaveResult:
+        target = Target.of(self.storage, self.url)
+        if isinstance(model, ModelArtifacts):
+            draft = Draft.of_contents(contents_of(model), options.quantize, borrowed=False)
+        else:
+            contents = Contents({}, (Group.from_values(model, borrow=True),))
+            draft = Draft.of_contents(contents, options.quantize, borrowed=True)
+        return save_model(draft, target, options, progress, Terms()).result
+
+    def receive_copy(self, source: ModelReader, options: SaveOptions, progress: Progress) -> SaveResult:
+        target = Target.of(self.storage, self.url)
+        return save_model(
+            Draft.of_stored(source, options.quantize), target, options, progress, Terms()
+        ).result
+
+    def receive_move(self, source: ModelReader, options: SaveOptions, progress: Progress) -> SaveResult:
+        return copy_and_verify(source, Target.of(self.storage, self.url), options, progress)
+
+    # Managing
+
+    def remove(self, *, dry_run: bool) -> list[str]:
+        self.storage.require(self.url, "remove", "delete", "list")
+        found = self.find()
+        return files_to_remove(found) if dry_run else remove_model(found, only_if_unchanged=False)
+
+    def prune(self, grace: float, *, dry_run: bool) -> list[str]:
+        self.storage.require(self.url, "prune", "delete", "list")
+        return prune_tree(self.storage, self.url, grace, dry_run=dry_run)
+
+    def list_models(self) -> list[ModelInfo]:
+        self.storage.require(self.url, "list", "list")
+        return list_models(self.storage, self.storage.as_folder(self.url))
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class PostingHandler(StoreHandler):
+    """A Store that is read file by file, but takes a model only whole, as HTTP does."""
+
+    sender: Handler
+
+    def save(
+        self, model: ModelArtifacts | Mapping[str, Any], options: SaveOptions, progress: Progress
+    ) -> SaveResult:
+        return self.sender.save(model, options, progress)
+
+    def receive_copy(self, source: ModelReader, options: SaveOptions, progress: Progress) -> SaveResult:
+        return self.sender.receive_copy(source, options, progress)
+
+    def receive_move(self, source: ModelReader, options: SaveOptions, progress: Progress) -> SaveResult:
+        return self.sender.receive_move(source, options, progress)

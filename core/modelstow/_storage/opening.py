@@ -1,0 +1,74 @@
+"""From a URL or a path to the object that its plugin opens."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple, TypeAlias
+
+from .._errors import PluginError, UnknownSchemeError, UsageError
+from .._plugins.backend import SCHEME
+from .._plugins.choice import check_options, check_requirements, choose, split_scheme, unknown_scheme
+from .._text import quoted, shown
+from .errors import guarded
+from .storage import Storage
+
+UrlOrPath: TypeAlias = str | os.PathLike[str]
+StorageOptions: TypeAlias = Mapping[str, Any]
+
+_URL = re.compile(rf"{SCHEME}://")
+_SPOILT_URL = re.compile(rf"\s*({SCHEME}):[/\\]")
+
+
+class Opened(NamedTuple):
+    """What a plugin gave for a URL."""
+
+    backend: Any
+    """A Store, an IO handler, or an object that is both."""
+    url: str
+    options: StorageOptions
+
+    def has(self, method: str) -> bool:
+        return callable(getattr(self.backend, method, None))
+
+
+def scheme_and_url(location: UrlOrPath) -> tuple[str, str]:
+    # A cloud path object may give a local copy as its path, and its URL only as its text.
+    text = str(location) if _URL.match(str(location)) else os.fsdecode(location)
+    if not text:
+        raise UsageError("the URL is empty; use '.' for the current folder")
+    scheme, url = split_scheme(text)
+    if scheme == "file" and not url.startswith("file://") and (spoilt := _SPOILT_URL.match(url)):
+        raise UsageError(
+            f"this looks like a URL, but it does not begin with {quoted(f'{spoilt[1]}://')} (pathlib drops a "
+            "slash); give a URL as a plain str, or a local folder of this name as an absolute path"
+        )
+    return scheme, url
+
+
+def open_url(location: UrlOrPath, options: StorageOptions) -> Opened:
+    scheme, url = scheme_and_url(location)
+    backend, _ = choose(scheme)
+    check_requirements(scheme, backend)
+    check_options(scheme, backend, options)
+    try:
+        opened = Opened(guarded(url, options, lambda: backend.open(url, **options)), url, options)
+    except UnknownSchemeError:
+        raise unknown_scheme(scheme) from None
+    if not any(map(opened.has, ("read", "load", "save"))):
+        raise PluginError(f"the backend for {scheme!r} gave an object with no read, load or save method")
+    return opened
+
+
+def open_storage(location: UrlOrPath, options: StorageOptions | None = None) -> tuple[Storage, str]:
+    """Return the storage of a single file, and the file's URL in it."""
+    opened = open_url(location, options or {})
+    if not opened.has("read"):
+        raise needs_a_store(shown(opened.url))
+    storage = Storage(opened.backend, opened.options)
+    return storage, storage.normalize(opened.url)
+
+
+def needs_a_store(name: str) -> UsageError:
+    return UsageError(f"{name}: this needs a Store, but the backend only moves whole models")

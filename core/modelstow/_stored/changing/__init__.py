@@ -1,0 +1,1 @@
+"""Changing a stored model. Every change goes through `commit.py`."""

@@ -1,0 +1,135 @@
+"""Deleting the files of a model that has been replaced or removed."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import suppress
+from typing import TypeAlias
+
+from ..._errors import CorruptModelError, ModelstowError, StorageError, TransientError
+from ..._format.shards import inside_folder, is_shard_name, looks_like_shard, tag_of
+from ..._storage.errors import with_url
+from ..finding import FoundModel, ManifestFile
+from ..model import StoredModel
+from ..reading.attempt import ModelReader
+from .folder import Folder, Listing
+from .neighbours import Usage, is_media, likely_manifests, read_usage, suffix_of
+from .notes import announcing_deletion
+
+Search: TypeAlias = Callable[[Folder, Iterable[str]], list[str]]
+"""Picks, from the names in a folder, those to read in case they are manifests."""
+
+_MOST_READS = 100
+_DOCUMENTS = re.compile("cfg|css|[ct]sv|html?|ini|ipynb|js|json|md|py|sh|toml|ts|txt|xml|ya?ml")
+_NAMED_LIKE_A_MODEL = re.compile("model|manifest", re.IGNORECASE)
+
+
+def quick_search(folder: Folder, names: Iterable[str]) -> list[str]:
+    """The Search of a save, whose cost must not depend on what else is in the folder."""
+    likely = likely_manifests(names)
+    if len(likely) > _MOST_READS:
+        cause = (
+            f"more than {_MOST_READS} files here might be manifests that use them; `prune` checks them all"
+        )
+        raise with_url(StorageError, folder.url, cause)
+    return likely
+
+
+def own_files(manifest: ManifestFile) -> list[str]:
+    """Return the paths in a manifest that are shown to be its shards. A wrong manifest may name any file."""
+    paths = {normal for path in manifest.outline().paths if (normal := inside_folder(path))}
+    by_name = {path for path in paths if is_shard_name(posixpath.basename(path))}
+    others = {
+        path for path in paths - by_name if not (is_media(path) or _DOCUMENTS.fullmatch(suffix_of(path)))
+    }
+    return sorted(by_name | others & _paths_that_fit(manifest, others))
+
+
+def _paths_that_fit(manifest: ManifestFile, wanted: Collection[str]) -> set[str | None]:
+    """The paths of the groups whose files have just the size that their weights need."""
+    fitting: set[str | None] = set()
+    if wanted:
+        with suppress(CorruptModelError):
+            reader = ModelReader(
+                StoredModel.of(FoundModel(manifest.storage, manifest), verify_checksums=False)
+            )
+            for group in reader.model.groups:
+                paths = set(map(inside_folder, group.entry.paths))
+                if not paths.isdisjoint(wanted):
+                    with suppress(CorruptModelError):
+                        reader.indexed([group])
+                        fitting |= paths
+    return fitting
+
+
+def unused_files(
+    folder: Folder, paths: Sequence[str], listing: Listing, search: Search, *, ignoring: str | None = None
+) -> list[str]:
+    """Return those `paths` that exist, and that no manifest or link nearby is seen to use.
+
+    `ignoring` is the URL of a manifest that does not count.
+    """
+    storage = folder.storage
+    listings = {folder: listing, **{inner: inner.list() for inner in _subfolders(folder, paths)}}
+    present = {url for files in listings.values() for url in files.values()}
+    candidates = {path: url for path in paths if (url := folder.url_of(path)) in present}
+    if not candidates:
+        return []
+    manifests = [files[name] for each, files in listings.items() for name in search(each, files)]
+    usage = read_usage(storage, [url for url in (*manifests, *_parent_manifests(folder)) if url != ignoring])
+
+    used_urls = set(map(str.lower, usage.urls))
+    link_targets = targets_of_links(folder, listing, usage, set(candidates.values()))
+    return [
+        path
+        for path, url in candidates.items()
+        if posixpath.basename(path).lower() not in usage.names
+        and url.lower() not in used_urls
+        and not (link_targets and storage.identity(url) in link_targets)
+    ]
+
+
+def targets_of_links(folder: Folder, listing: Listing, usage: Usage, doomed: Collection[str]) -> set[str]:
+    """The identities of the files that would stay, and that may be links to a shard."""
+    named_like_shards = (url for name, url in listing.items() if looks_like_shard(name) and not tag_of(name))
+    return {folder.storage.identity(url) for url in {*named_like_shards, *usage.urls} if url not in doomed}
+
+
+def _subfolders(folder: Folder, paths: Sequence[str]) -> list[Folder]:
+    """The folders that some paths pass through, unless they are links to somewhere else."""
+    prefixes = {path[: slash.end()] for path in paths for slash in re.finditer("/", path)}
+    urls = [folder.url_of(prefix) for prefix in sorted(prefixes)]
+    storage = folder.storage
+    return [
+        Folder(storage, url) for url in urls if storage.identity(url).startswith(storage.identity(folder.url))
+    ]
+
+
+def _parent_manifests(folder: Folder) -> list[str]:
+    parent = folder.storage.parent_of(folder.url)
+    try:
+        listing = folder.storage.list_folder(parent) if parent else {}
+    except TransientError:
+        raise
+    except ModelstowError:  # The caller's rights may end at the model's folder.
+        return []
+    names = [name for name in listing if name.lower().endswith(".json")]
+    if len(names) > _MOST_READS:
+        names = list(filter(_NAMED_LIKE_A_MODEL.search, names))[:_MOST_READS]
+    return [listing[name] for name in names]
+
+
+def delete_unused(folder: Folder, paths: Sequence[str], search: Search) -> list[str]:
+    """Delete what `unused_files` gave, after the swap that made it unreachable. Return the URLs."""
+    if all(tag_of(posixpath.basename(path)) for path in paths):  # No manifest can come to name these again.
+        return _delete(folder, paths)
+    with announcing_deletion(folder, paths):
+        return _delete(folder, unused_files(folder, paths, folder.list(), search))
+
+
+def _delete(folder: Folder, paths: Sequence[str]) -> list[str]:
+    urls = [folder.url_of(path) for path in paths]
+    folder.storage.delete(urls)
+    return urls

@@ -1,0 +1,132 @@
+"""Which files the manifests near a model still use."""
+
+from __future__ import annotations
+
+import re
+import zlib
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from urllib.parse import unquote
+
+from ..._errors import AccessDeniedError, CorruptModelError, ModelNotFoundError
+from ..._format import limits, manifest
+from ..._format.jsontext import NotJsonError
+from ..._format.shards import MANIFEST, inside_folder, looks_like_shard, tag_of
+from ..._storage.reader import Reader
+from ..._storage.storage import Storage
+from ..._workers import run_all
+from ..finding import TOMBSTONE
+
+_MEDIA = re.compile(
+    "7z|aac|avi|avif|bmp|bz2|ckpt|flac|gif|h5|heic|ico|jpe?g|keras|m4a|mkv|mov|mp[34]|np[yz]|ogg|onnx|parquet|"
+    "pdf|pkl|png|pth?|safetensors|svg|tar|tflite|tfrecord|tgz|tiff?|wasm|wav|web[mp]|xz|zip"
+)
+_COMPRESSED_JSON = (".json.gz", ".json.br", ".json.zst")
+_DATA_SET = 8
+"""More files than this with one suffix are data, not manifests under unusual names."""
+
+_HEAD, _LARGE = 4096, 1 << 20
+_BEFORE_JSON = b"\xef\xbb\xbf\xff\xfe\x00 \t\r\n"
+_MANIFEST_KEY = re.compile(
+    rb'"(modelTopology|weightsManifest|paths|weights|format|generatedBy|convertedBy|signature|'
+    rb'trainingConfig|userDefinedMetadata|modelInitializer|initializerSignature|modelstow)"'
+)
+_WORD = re.compile(r"[^\"/\\]+")
+
+
+def suffix_of(name: str) -> str:
+    stem, _, suffix = name.rpartition(".")
+    return suffix.lower() if stem else ""
+
+
+def is_media(name: str) -> bool:
+    return bool(_MEDIA.fullmatch(suffix_of(name)))
+
+
+def possible_manifests(names: Iterable[str]) -> list[str]:
+    """A manifest may have any name, so this leaves out only what is surely something else."""
+    return [
+        name
+        for name in names
+        if not (is_media(name) or looks_like_shard(name) or name.startswith(".modelstow."))
+    ]
+
+
+def likely_manifests(names: Iterable[str]) -> list[str]:
+    """The possible manifests, without the files of a data set."""
+    possible = possible_manifests(names)
+    counts = Counter(map(suffix_of, possible))
+    return [name for name in possible if ".json" in name.lower() or counts[suffix_of(name)] <= _DATA_SET]
+
+
+@dataclass
+class Usage:
+    """What some manifests use. Names are compared in lower case, since some file systems do."""
+
+    urls: set[str] = field(default_factory=set)
+    """The files that they name, other than tagged ones."""
+    names: set[str] = field(default_factory=set)
+    """Names that count in any folder: tagged ones, and those of paths that cannot be followed."""
+    doubtful: list[str] = field(default_factory=list)
+    """Files that may be manifests, but are damaged or cannot be read."""
+    without_commit: list[str] = field(default_factory=list)
+    """Manifests with tagged shards that version 0.1 wrote. It left no note of what they replaced."""
+    tombstones: list[str] = field(default_factory=list)
+
+
+def read_usage(storage: Storage, urls: Sequence[str]) -> Usage:
+    """Read the files at `urls`, and collect what the manifests among them use."""
+    usage = Usage()
+    run_all(lambda url: _add(usage, storage, url), urls, storage.workers())
+    return usage
+
+
+def _add(usage: Usage, storage: Storage, url: str) -> None:
+    folder, name = storage.split(url)
+    should_be_json = name.lower().endswith((".json", *_COMPRESSED_JSON))
+    try:
+        data = _read_if_json(storage, url, name, should_be_json)
+    except (ModelNotFoundError, AccessDeniedError):  # It was listed, so it may be a link that leads nowhere.
+        usage.doubtful += [url] if should_be_json else []
+        return
+    if data is None:
+        return
+    if data.startswith(TOMBSTONE):
+        usage.tombstones.append(url)
+        return
+    try:
+        outline = manifest.outline(data)
+    except CorruptModelError as error:
+        if should_be_json and (name == MANIFEST or isinstance(error, NotJsonError)):
+            usage.doubtful.append(url)
+        # Someone may yet mend a damaged manifest, so whatever it mentions is in use.
+        text = data.replace(b"\0", b"").decode(errors="replace")
+        usage.names.update(_WORD.findall(text.lower()) if '"paths"' in text else ())
+        return
+    for path in {*outline.paths, *map(unquote, outline.paths)}:
+        normal, last = inside_folder(path), path.replace("\\", "/").rpartition("/")[2]
+        if normal is None or tag_of(last):
+            usage.names.add(last.lower())
+        else:
+            usage.urls.add(storage.join(folder, normal))
+    if outline.commit is None and any(map(tag_of, outline.paths)):
+        usage.without_commit.append(url)
+
+
+def _read_if_json(storage: Storage, url: str, name: str, should_be_json: bool) -> bytes | None:
+    """Return None, having read little, for a file that is plainly something else."""
+    with Reader(storage, url) as reader:
+        head, size = reader.read_up_to(_HEAD), reader.first.size or 0
+        is_compressed = name.lower().endswith(_COMPRESSED_JSON)
+        if not should_be_json and head.lstrip(_BEFORE_JSON)[:1] not in (b"{", b"["):
+            return None
+        is_data = size > _LARGE and not is_compressed and not _MANIFEST_KEY.search(head.replace(b"\0", b""))
+        if size > limits.MANIFEST_BYTES or (is_data and name != MANIFEST):
+            return None
+        data = head + reader.read_up_to(limits.MANIFEST_BYTES)
+    if is_compressed:  # Web servers send such a file in place of the manifest.
+        with suppress(zlib.error):
+            return zlib.decompressobj(wbits=31).decompress(data, limits.MANIFEST_BYTES)
+    return data

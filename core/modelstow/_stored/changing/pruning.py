@@ -1,0 +1,158 @@
+"""Deleting the shards that crashed saves and `keep_previous` leave behind.
+
+The grace only decides how long leftovers stay. What protects a running save is that `prune` announces
+itself, and then makes the swap of every save that has not heard of it fail.
+"""
+
+from __future__ import annotations
+
+import logging
+import time
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+
+from ..._errors import CorruptModelError, ModelNotFoundError, StorageError, TransientError
+from ..._format.shards import tag_of
+from ..._plugins.store import UnfinishedUpload, Upload
+from ..._storage.errors import with_url
+from ..._storage.storage import Storage
+from ..._text import shown
+from ..finding import ManifestFile
+from .commit import Commit, manifest_upload
+from .folder import Folder, Listing
+from .leftovers import FolderReport, Leftover, listings_of, survey
+from .notes import Kind, announcing_deletion, write_note
+
+log = logging.getLogger("modelstow")
+
+_LONGEST_DELETION = 3600
+"""The seconds for which another process's announcement is left alone, whatever the grace."""
+
+
+def prune_tree(storage: Storage, url: str, grace: float, *, dry_run: bool) -> list[str]:
+    """Delete the leftovers below a folder that have been unused for `grace` seconds. Return their URLs."""
+    folder, name = storage.split(url)
+    root = folder if name.lower().endswith(".json") else storage.as_folder(url)
+    times = storage.list_times(root)
+    if root == folder and name and url not in times:
+        raise with_url(ModelNotFoundError, url, "not found")
+    reports = survey(storage, times)
+    for report in reports:
+        if report.doubtful:
+            log.warning("%s may be a damaged manifest, so its folder is not pruned", shown(report.doubtful))
+    reports = [report for report in reports if not report.doubtful]
+    due = {report.folder: found for report in reports if (found := _due(report, time.time(), grace))}
+    unfinished = [upload for upload in storage.list_unfinished(root) if _is_abandoned(storage, upload, grace)]
+    if dry_run:
+        return _urls(due) + [upload.url for upload in unfinished]
+
+    if grace or not all(leftover.was_published for found in due.values() for leftover in found):
+        deleted = _delete_after_a_second_look(storage, root, due, grace)
+    else:
+        deleted = _urls(due)
+        storage.delete(deleted)
+    for upload in unfinished:
+        with suppress(ModelNotFoundError):
+            storage.retried(upload.url, upload.abort)
+    _tidy(storage, reports, set(deleted), grace)
+    return deleted + [upload.url for upload in unfinished]
+
+
+def _has_expired(since: float | None, now: float, grace: float) -> bool:
+    return grace == 0 or (since is not None and now - since >= grace)
+
+
+def _due(report: FolderReport, now: float, grace: float) -> list[Leftover]:
+    return [leftover for leftover in report.leftovers if _has_expired(leftover.unused_since, now, grace)]
+
+
+def _urls(due: dict[Folder, list[Leftover]]) -> list[str]:
+    return [folder.url_of(leftover.name) for folder, found in due.items() for leftover in found]
+
+
+def _is_abandoned(storage: Storage, upload: UnfinishedUpload, grace: float) -> bool:
+    return bool(tag_of(storage.split(upload.url)[1])) and _has_expired(upload.started, time.time(), grace)
+
+
+def _delete_after_a_second_look(
+    storage: Storage, root: str, due: dict[Folder, list[Leftover]], grace: float
+) -> list[str]:
+    """Announce the deletion, stop the saves that missed the announcement, and delete what is still due."""
+    if not due:
+        return []
+    with ExitStack() as announcements:
+        notes = [
+            announcements.enter_context(announcing_deletion(folder, [leftover.name for leftover in found]))
+            for folder, found in due.items()
+        ]
+        times = storage.list_times(root)
+        now = next((moment for note in notes if note and (moment := times.get(note))), time.time())
+        for folder, listing in listings_of(storage, times).items():
+            if not all(leftover.was_published for leftover in due.get(folder, ())):
+                _interrupt_commits(folder, listing)
+        still_due = {
+            report.folder: _due(report, now, grace)
+            for report in survey(storage, times)
+            if not report.doubtful
+        }
+        urls = sorted(set(_urls(due)).intersection(_urls(still_due)))
+        storage.delete(urls)
+    return urls
+
+
+def _interrupt_commits(folder: Folder, listing: Listing) -> None:
+    """Add a line end to each manifest of ours, so that every save that planned against it plans again."""
+    storage = folder.storage
+    for name, url in listing.items():
+        is_link = (
+            name.lower().endswith(".json")
+            and storage.identity(url).lower() != (storage.identity(folder.url) + name).lower()
+        )
+        if name.lower().endswith(".json") and not is_link and storage.swap_support(url) == "full":
+            try:
+                Commit.begin(storage, url).publish(_with_a_line_end)
+            except TransientError:
+                raise
+            except (
+                _NotOursError,
+                CorruptModelError,
+                StorageError,
+            ) as error:  # A full disk must be pruned too.
+                log.debug("%s was left as it is: %r", shown(url), error)
+
+
+class _NotOursError(Exception):
+    """There is no manifest, or it is one whose bytes must not change."""
+
+
+def _with_a_line_end(current: ManifestFile | None) -> Upload:
+    if current is None or not current.data.startswith((b'{"', b'[{"')) or current.outline().commit is None:
+        raise _NotOursError
+    return replace(manifest_upload(current.data + b"\n"), access=current.storage.access(current.url))
+
+
+def _tidy(storage: Storage, reports: list[FolderReport], deleted: set[str], grace: float) -> None:
+    """Start the clock for leftovers of unknown age, and delete the notes and tombstones that have served."""
+    spent = []
+    for report in reports:
+        remaining = {name for name, url in report.listing.items() if url not in deleted}
+        undated = [
+            each.name for each in report.leftovers if each.unused_since is None and each.name in remaining
+        ]
+        if undated and storage.can("write"):
+            write_note(report.folder, Kind.UNUSED, undated)
+        for note in report.notes:
+            if note.kind is Kind.DELETING:
+                is_spent = _has_expired(note.time, time.time(), max(grace, _LONGEST_DELETION))
+            else:
+                is_spent = remaining.isdisjoint(note.files)
+            spent += [note.url] if is_spent else []
+        for url in report.tombstones:
+            with suppress(_NotOursError):
+                Commit.begin(storage, url).remove(_refuse_a_model)
+    storage.delete(spent)
+
+
+def _refuse_a_model(current: ManifestFile | None) -> None:
+    if current is not None:
+        raise _NotOursError

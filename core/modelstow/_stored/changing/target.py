@@ -1,0 +1,99 @@
+"""Where a save goes, what it would replace there, and who may read the result."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import NamedTuple
+
+from ..._errors import (
+    AccessDeniedError,
+    CorruptModelError,
+    ModelNotFoundError,
+    ModelstowError,
+    TargetExistsError,
+    UsageError,
+)
+from ..._format.shards import BARE_MANIFEST, LEGACY_TOPOLOGY, inside_folder
+from ..._plugins.store import Access
+from ..._storage.errors import with_url
+from ..._storage.storage import Storage
+from ..finding import FoundModel, ManifestFile, find_graph, find_legacy, usual_url
+from .folder import Folder
+
+
+class Target(NamedTuple):
+    """The manifest that a save writes."""
+
+    storage: Storage
+    url: str
+    named_by_folder: bool
+    """Whether the caller named the folder, and so means whichever model the folder holds."""
+
+    @classmethod
+    def of(cls, storage: Storage, url: str) -> Target:
+        storage.require(url, "save", "write")
+        if storage.split(url)[1].lower().endswith(".pb"):
+            raise with_url(UsageError, url, "name a folder or a .json file; `modelstow export` writes a .pb")
+        manifest_url = usual_url(storage, url)
+        return cls(storage, manifest_url, named_by_folder=manifest_url != url)
+
+    @property
+    def folder(self) -> Folder:
+        return Folder.of(self.storage, self.url)
+
+    @property
+    def name(self) -> str:
+        return self.storage.split(self.url)[1]
+
+    def occupant(self, current: ManifestFile | None) -> FoundModel | None:
+        """Return the model that a save would replace, given the file that is at `url` now."""
+        if current is None:
+            return self._legacy_model() if self.named_by_folder else None
+        try:
+            current.outline()
+        except CorruptModelError:
+            raise self.not_a_model() from None
+        if self.name == BARE_MANIFEST:
+            with suppress(ModelNotFoundError, AccessDeniedError):
+                graph = find_graph(self.storage, self.folder.url_of(LEGACY_TOPOLOGY))
+                return FoundModel(self.storage, current, graph)
+        return FoundModel(self.storage, current)
+
+    def _legacy_model(self) -> FoundModel | None:
+        with suppress(CorruptModelError):  # Then the file only has a manifest's name.
+            legacy = find_legacy(self.storage, self.folder.url)
+            if legacy and legacy.manifest and legacy.manifest.outline():
+                return legacy
+        return None
+
+    def not_a_model(self) -> ModelstowError:
+        cause = "it exists and is not a model; choose another name, or delete it with another tool"
+        return with_url(TargetExistsError, self.url, cause)
+
+
+class Readers(NamedTuple):
+    """Who can read a model's manifest, and who can read its shards. None is the storage's default."""
+
+    manifest: Access | None = None
+    shards: Access | None = None
+
+    @classmethod
+    def of(cls, found: FoundModel | None) -> Readers:
+        if found is None:
+            return cls()
+        home = found.manifest or found
+        of_manifest = home.storage.access(home.url)
+        paths = found.manifest.outline().paths if found.manifest and of_manifest else []
+        first_path = next(filter(None, map(inside_folder, paths)), None)
+        if first_path is None:
+            return cls(of_manifest, of_manifest)
+        of_shard = home.storage.access(Folder.of(home.storage, home.url).url_of(first_path))
+        return cls(of_manifest, of_shard or of_manifest)
+
+    def within(self, other: Readers) -> Readers:
+        """Those who are readers in both."""
+        return Readers(_both(self.manifest, other.manifest), _both(self.shards, other.shards))
+
+
+def _both(first: Access | None, second: Access | None) -> Access | None:
+    return first & second if first and type(first) is type(second) else first or second

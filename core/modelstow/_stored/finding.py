@@ -1,0 +1,180 @@
+"""Finding the files that a URL means."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+
+from .._errors import AccessDeniedError, CorruptModelError, ModelNotFoundError, ModelstowError, StorageError
+from .._format import limits, manifest
+from .._format.jsontext import NotAModelError
+from .._format.shards import BARE_MANIFEST, LEGACY_TOPOLOGY, MANIFEST
+from .._storage.errors import naming_file, with_url
+from .._storage.reader import Reader, settled_version
+from .._storage.storage import Storage
+from .._text import listing
+
+TOMBSTONE = b'{"modelstow":{"version":1,"removed":'
+"""How a file begins that stands in a manifest's place for a moment, while the model is removed."""
+
+
+@dataclass(frozen=True, repr=False)
+class ManifestFile:
+    """A manifest's bytes as they were read once, and what the reply told about the storage."""
+
+    storage: Storage
+    url: str
+    data: bytes
+    version: str | None
+    settled_version: str | None
+    ranged: bool
+    latency: float
+
+    @property
+    def is_tombstone(self) -> bool:
+        return self.data.startswith(TOMBSTONE)
+
+    def outline(self) -> manifest.Outline:
+        with naming_file(self.url):
+            return manifest.outline(self.data)
+
+
+@dataclass(frozen=True, repr=False)
+class GraphFile:
+    """A `.pb` that was named by itself, or by the legacy layout."""
+
+    url: str
+    size: int | None
+    version: str | None
+
+
+@dataclass(frozen=True, repr=False)
+class FoundModel:
+    """The files that stand for a model: a manifest, a `.pb`, or the legacy pair of both."""
+
+    storage: Storage
+    manifest: ManifestFile | None
+    graph: GraphFile | None = None
+
+    @property
+    def url(self) -> str:
+        """The file by which a user names this model."""
+        file = self.graph or self.manifest
+        return file.url if file else ""
+
+    @property
+    def data(self) -> bytes:
+        return self.manifest.data if self.manifest else b""
+
+
+def names_a_file(storage: Storage, url: str) -> bool:
+    """Return whether a URL surely names a model's file. Any other may name its folder."""
+    return storage.split(url)[1].lower().endswith((".json", ".pb"))
+
+
+def usual_url(storage: Storage, url: str) -> str:
+    """Return the file that a URL names or, for a folder, its `model.json`."""
+    return url if names_a_file(storage, url) else storage.join(storage.as_folder(url), MANIFEST)
+
+
+def read_manifest_file(storage: Storage, url: str) -> ManifestFile:
+    """Read whatever is in a manifest's place, even a tombstone."""
+    with Reader(storage, url) as reader, naming_file(url):
+        reply = reader.first
+        limits.check(reply.size or 0, limits.MANIFEST_BYTES, "bytes in a manifest")
+        data = reader.read_up_to(limits.MANIFEST_BYTES + 1)
+        limits.check(len(data), limits.MANIFEST_BYTES, "bytes in a manifest")
+    return ManifestFile(
+        storage, url, data, reply.version, settled_version(reply), reply.ranged, reader.latency
+    )
+
+
+def read_manifest(storage: Storage, url: str) -> ManifestFile:
+    file = read_manifest_file(storage, url)
+    if file.is_tombstone:
+        raise with_url(ModelNotFoundError, url, "it has been removed")
+    return file
+
+
+def find_graph(storage: Storage, url: str) -> GraphFile:
+    try:
+        with Reader(storage, url, 0, 1) as reader:
+            return GraphFile(url, reader.first.size, reader.first.version)
+    except ModelNotFoundError:
+        raise with_url(ModelNotFoundError, url, "not found") from None
+
+
+def find_model(storage: Storage, url: str) -> FoundModel:
+    """Find the model that a URL means. docs/loading.md has the rules."""
+    name = storage.split(url)[1].lower()
+    if name.endswith(".pb"):
+        return _by_its_graph(storage, url)
+    if name.endswith(".json"):
+        return FoundModel(storage, read_manifest(storage, url))
+    if not name:
+        return _in_folder(storage, url)
+    guesses = [partial(_in_folder, storage, storage.as_folder(url)), partial(_if_manifest, storage, url)]
+    failures: list[ModelstowError] = []
+    for guess in reversed(guesses) if storage.name_first else guesses:
+        try:
+            return guess()
+        except (ModelNotFoundError, AccessDeniedError, NotAModelError) as error:
+            failures.append(error)
+    raise next((error for error in failures if not isinstance(error, ModelNotFoundError)), failures[0])
+
+
+def find_legacy(storage: Storage, folder: str) -> FoundModel | None:
+    """Find a folder's `weights_manifest.json`, with its `tensorflowjs_model.pb` if it has one."""
+    try:
+        file = read_manifest(storage, storage.join(folder, BARE_MANIFEST))
+    except (ModelNotFoundError, AccessDeniedError):
+        return None
+    with suppress(ModelNotFoundError):
+        graph = find_graph(storage, storage.join(folder, LEGACY_TOPOLOGY))
+        return FoundModel(storage, file, None if _has_own_topology(file) else graph)
+    return FoundModel(storage, file)
+
+
+def _has_own_topology(file: ManifestFile) -> bool:
+    with suppress(CorruptModelError):
+        return file.outline().has_topology
+    return False
+
+
+def _if_manifest(storage: Storage, url: str) -> FoundModel:
+    file = read_manifest(storage, url)
+    file.outline()  # Raises if the file is something else.
+    return FoundModel(storage, file)
+
+
+def _by_its_graph(storage: Storage, url: str) -> FoundModel:
+    folder, name = storage.split(url)
+    graph = find_graph(storage, url)
+    try:
+        file = read_manifest(storage, storage.join(folder, BARE_MANIFEST))
+    except ModelNotFoundError:
+        if name == LEGACY_TOPOLOGY:
+            raise
+        return FoundModel(storage, None, graph)
+    is_superseded = name == LEGACY_TOPOLOGY and _has_own_topology(file)
+    return FoundModel(storage, file, None if is_superseded else graph)
+
+
+def _in_folder(storage: Storage, folder: str) -> FoundModel:
+    try:
+        return FoundModel(storage, read_manifest(storage, storage.join(folder, MANIFEST)))
+    except ModelNotFoundError as error:
+        missing = error
+    if legacy := find_legacy(storage, folder):
+        return legacy
+    if others := _json_names(storage, folder):
+        raise ModelNotFoundError(f"{missing}; if the model is one of {listing(others, 5)}, name that file")
+    raise missing
+
+
+def _json_names(storage: Storage, folder: str) -> list[str]:
+    with suppress(StorageError):
+        names = storage.list_folder(folder) if storage.lists_cheaply else {}
+        return sorted(name for name in names if name.endswith(".json") and name != MANIFEST)
+    return []

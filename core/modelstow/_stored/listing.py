@@ -1,0 +1,36 @@
+"""Finding the models below a folder."""
+
+from __future__ import annotations
+
+import logging
+
+from .._errors import CorruptModelError, ModelNotFoundError
+from .._format.info import ModelInfo
+from .._format.jsontext import NotAModelError
+from .._format.shards import BARE_MANIFEST, LEGACY_TOPOLOGY
+from .._storage.storage import Storage
+from .._workers import run_all
+from .finding import find_model
+from .model import describe_found
+
+log = logging.getLogger("modelstow")
+
+
+def list_models(storage: Storage, root: str) -> list[ModelInfo]:
+    """Describe each model whose manifest's name ends in `.json`, in the order of their URLs."""
+    urls = set(storage.list_tree(root))
+
+    def describe(url: str) -> ModelInfo | None:
+        folder, name = storage.split(url)
+        if name == BARE_MANIFEST and storage.join(folder, LEGACY_TOPOLOGY) in urls:
+            url = storage.join(folder, LEGACY_TOPOLOGY)
+        try:
+            return describe_found(find_model(storage, url))
+        except (NotAModelError, ModelNotFoundError):
+            return None
+        except CorruptModelError as error:
+            log.warning("Not listed: %s", error)
+            return None
+
+    candidates = sorted(url for url in urls if storage.split(url)[1].lower().endswith(".json"))
+    return [info for info in run_all(describe, candidates, storage.workers()) if info]

@@ -1,0 +1,122 @@
+"""An immutable snapshot of a stored model."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+from xxhash import xxh3_128_hexdigest
+
+from .._format import manifest
+from .._format.checksums import ShardChecksums
+from .._format.info import ModelInfo, describe
+from .._format.manifest import Manifest, ManifestGroup
+from .._format.shards import inside_folder
+from .._storage.errors import corrupt, naming_file
+from .._storage.storage import Storage
+from .._text import Url, quoted
+from .finding import FoundModel
+
+ShardLocator: TypeAlias = Callable[[str], tuple[Storage, str]]
+"""Maps a path in a manifest to the storage and the URL of that shard."""
+
+
+class StoredFile(NamedTuple):
+    """Where a shard or a binary topology is, and what it should hold if that was recorded."""
+
+    storage: Storage
+    url: str
+    checksums: ShardChecksums | None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class StoredGroup:
+    """A group of weights, and the files that hold them."""
+
+    entry: ManifestGroup
+    files: tuple[StoredFile, ...]
+
+
+@dataclass(frozen=True, repr=False)
+class StoredModel:
+    """One version of a model: its checked manifest, and where each of its files is. It does no I/O."""
+
+    found: FoundModel
+    manifest: Manifest
+    groups: tuple[StoredGroup, ...]
+    topology: StoredFile | None
+
+    @classmethod
+    def of(
+        cls, found: FoundModel, locate: ShardLocator | None = None, *, verify_checksums: bool = True
+    ) -> StoredModel:
+        parsed = _parse(found, verify_checksums)
+        locate = locate or _beside_the_manifest(found)
+        groups = []
+        for entry in parsed.groups:
+            checksums: Sequence[ShardChecksums | None] = entry.checksums or [None] * len(entry.paths)
+            files = (
+                StoredFile(*locate(path), sums) for path, sums in zip(entry.paths, checksums, strict=True)
+            )
+            groups.append(StoredGroup(entry, tuple(files)))
+        topology = None
+        if found.graph:
+            topology = StoredFile(found.storage, found.graph.url, None)
+        elif parsed.topology:
+            path, topology_checksums = parsed.topology
+            topology = StoredFile(*locate(path), topology_checksums)
+        return cls(found, parsed, tuple(groups), topology)
+
+    @property
+    def url(self) -> str:
+        """The file to blame for a fault of the model as a whole."""
+        return self.found.manifest.url if self.found.manifest else self.found.url
+
+    @property
+    def files(self) -> list[StoredFile]:
+        shards = [file for group in self.groups for file in group.files]
+        return [*shards, self.topology] if self.topology else shards
+
+    def info(self) -> ModelInfo:
+        return _info(self.found, self.manifest)
+
+
+def describe_found(found: FoundModel) -> ModelInfo:
+    """Describe a model, wherever its paths may lead."""
+    return _info(found, _parse(found, verify_checksums=True))
+
+
+def _info(found: FoundModel, parsed: Manifest) -> ModelInfo:
+    return describe(Url(found.url), parsed, binary_topology=bool(found.graph or parsed.topology))
+
+
+def _parse(found: FoundModel, verify_checksums: bool) -> Manifest:
+    if found.manifest is None:
+        return Manifest({}, [])
+    with naming_file(found.manifest.url):
+        return manifest.parse(found.manifest.data, verify_checksums=verify_checksums)
+
+
+def _beside_the_manifest(found: FoundModel) -> ShardLocator:
+    home = found.manifest or found
+    storage, folder = home.storage, home.storage.split(home.url)[0]
+    return lambda path: (storage, storage.join(folder, checked_path(home.url, path)))
+
+
+def checked_path(manifest_url: str, path: str) -> str:
+    normal = inside_folder(path)
+    if normal is None:
+        cause = f"the shard path {quoted(path)} leads outside the model's folder"
+        raise corrupt(manifest_url, f"{cause}; if you trust it, map it with weight_url_converter")
+    return normal
+
+
+def short_hash(value: str | bytes) -> str:
+    return xxh3_128_hexdigest(value.encode(errors="surrogatepass") if isinstance(value, str) else value)
+
+
+def origin_ids_of(found: FoundModel) -> frozenset[str]:
+    """Hashes of where a manifest is and of what it says. Two models that share either are the same."""
+    home = found.manifest or found
+    return frozenset([short_hash(home.storage.identity(home.url)), short_hash(found.data)])

@@ -1,0 +1,1 @@
+"""Reading a stored model: from its manifest to checked bytes in memory."""

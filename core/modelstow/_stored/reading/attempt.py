@@ -1,0 +1,147 @@
+"""One attempt to read a stored model, and starting over when the model is replaced meanwhile."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from ..._errors import CorruptModelError, ModelstowError
+from ..._format import limits
+from ..._format.diagnosis import detect_wrong_file
+from ..._format.graphdef import check_graph_def
+from ..._format.specs import known_sizes, least_size
+from ..._storage.errors import corrupt, naming_file, with_url
+from ..._storage.reader import ChangedError
+from ..._storage.spool import Spool
+from ..._storage.storage import within_all
+from ..._workers import run_all
+from ..finding import FoundModel
+from ..model import StoredGroup, StoredModel
+from .file import FileReader
+from .indexing import IndexedGroup, index_group
+from .layout import GroupLayout, can_guess, guessed_shards, measured_shard, recorded_shards
+from .shard import Shard
+
+T = TypeVar("T")
+
+_RESTARTS, _RESTARTS_WITH_ONE_MANIFEST = 100, 3
+_SPARE_SPOOL = 1 << 20
+"""Room for files that are a little too long, so that the error can say which they are."""
+
+
+class ModelReader:
+    """One attempt to read a snapshot. It holds a FileReader for each file, and the spool that they share."""
+
+    def __init__(self, model: StoredModel) -> None:
+        self.model = model
+        self.latency = model.found.manifest.latency if model.found.manifest else 0.0
+        storages = {model.found.storage, *(file.storage for file in model.files)}
+        self.workers = within_all(storage.workers(self.latency) for storage in storages)
+
+        longest = {group: _longest_size(group) for group in model.groups}
+        budget = sum(longest.values()) + (limits.UNSIZED_BYTES if model.topology else 0)
+        spool = Spool(min(budget + _SPARE_SPOOL, limits.SPOOLED_BYTES))
+        self._files = {
+            group: [FileReader(file, spool, longest[group]) for file in group.files] for group in model.groups
+        }
+        self._topology = model.topology and FileReader(model.topology, spool, limits.TOPOLOGY_BYTES)
+
+    @property
+    def files(self) -> list[FileReader]:
+        shards = [file for files in self._files.values() for file in files]
+        return [*shards, self._topology] if self._topology else shards
+
+    def measured_layouts(self, groups: Sequence[StoredGroup]) -> list[GroupLayout]:
+        """Lay groups out by their recorded sizes, or else by asking the storage for each shard's."""
+        unsized = [(group, file) for group in groups for file in self._files[group] if not file.checksums]
+        shards = run_all(lambda pair: measured_shard(pair[0].entry, pair[1]), unsized, self.workers)
+        measured = {shard.file: shard for shard in shards}
+        layouts = []
+        for group in groups:
+            files = self._files[group]
+            layout = self._layout(group, recorded_shards(files) or [measured[file] for file in files])
+            if group.entry.checksums is None and _can_be_checked_without_reading(layout):
+                index_group(layout)  # Refuses a false claim before any memory is taken for it.
+            layouts.append(layout)
+        return layouts
+
+    def guessed_layouts(self) -> list[GroupLayout]:
+        """Lay all groups out with as few requests as can be. Reading may then raise WrongGuessError."""
+        groups = self.model.groups
+        guessable = [group for group in groups if group.entry.checksums is None and can_guess(group.entry)]
+        shards = run_all(
+            lambda group: guessed_shards(group.entry, self._files[group]), guessable, self.workers
+        )
+        layouts = dict(zip(guessable, map(self._layout, guessable, shards), strict=True))
+        others = [group for group in groups if group not in layouts]
+        layouts.update(zip(others, self.measured_layouts(others), strict=True))
+        return [layouts[group] for group in groups]
+
+    def indexed(self, groups: Sequence[StoredGroup]) -> list[IndexedGroup]:
+        """Learn where each tensor of some groups is, and check the sizes."""
+        return run_all(index_group, self.measured_layouts(groups), self.workers)
+
+    def _layout(self, group: StoredGroup, shards: Sequence[Shard]) -> GroupLayout:
+        return GroupLayout.of(self.model.url, group.entry, shards)
+
+    def document(self) -> dict[str, Any]:
+        """Return the manifest's top-level keys, with a binary topology in its place."""
+        if self._topology is None:
+            return self.model.manifest.document
+        graph = _read_whole(self._topology)
+        if self.model.found.graph:
+            with naming_file(self._topology.url):
+                check_graph_def(graph)
+        return {**self.model.manifest.document, "modelTopology": graph}
+
+
+def _longest_size(group: StoredGroup) -> int:
+    """The most bytes that a group's shards can rightly hold, with three of padding."""
+    sizes = group.entry.tensor_sizes or known_sizes(group.entry.layouts)
+    return limits.SPOOLED_BYTES if sizes is None else sum(sizes) + 3
+
+
+def _can_be_checked_without_reading(layout: GroupLayout) -> bool:
+    tensors = layout.entry.layouts
+    return known_sizes(tensors) is not None or least_size(tensors) > layout.size
+
+
+def _read_whole(file: FileReader) -> bytes:
+    size = file.checksums.size if file.checksums else file.probe().size
+    if cause := detect_wrong_file(file.head) if size else "it is empty":
+        raise corrupt(file.url, cause)
+    with naming_file(file.url):
+        limits.check(size, limits.TOPOLOGY_BYTES, "bytes in a binary topology")
+    memory = io.BytesIO(bytes(size))  # The one way to fill a bytes object in place.
+    Shard(file, size).read_into(0, memory.getbuffer(), lambda _: None)
+    return memory.getvalue()
+
+
+def read_current(
+    find: Callable[[], FoundModel],
+    snapshot: Callable[[FoundModel], StoredModel],
+    action: Callable[[ModelReader], T],
+) -> T:
+    """Run `action` on the current model, and again if it fails because another writer replaced the model."""
+    found, restarts, repeats = find(), 0, 0
+    while True:
+        model = snapshot(found)
+        try:
+            with naming_file(model.url):
+                return action(ModelReader(model))
+        except MemoryError:
+            raise with_url(ModelstowError, model.url, "the model does not fit in memory") from None
+        except (CorruptModelError, ChangedError) as error:
+            try:
+                latest = find()
+            except ModelstowError:
+                raise error from None
+            restarts += 1
+            if latest.data == found.data:
+                repeats += 1
+                if not isinstance(error, ChangedError) or repeats > _RESTARTS_WITH_ONE_MANIFEST:
+                    raise
+            elif restarts > _RESTARTS:
+                raise with_url(ChangedError, model.url, "it is replaced faster than it can be read") from None
+            found = latest

@@ -1,0 +1,80 @@
+"""Loading all or some of a model's weights."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from ..._format.artifacts import ModelArtifacts, assemble
+from ..._format.checksums import BLOCK
+from ..._format.group import Group
+from ..._format.selection import select
+from ..._machine import fits_in_memory
+from ..._storage.progress import Progress
+from ..._workers import run_all
+from ..model import origin_ids_of
+from ..options import LoadOptions
+from .attempt import ModelReader
+from .extents import Extent, extents_for, fetch, tensors_in
+from .layout import GroupLayout, recorded_shards
+from .mapping import can_map, map_extents
+from .shard import Shard, WrongGuessError
+
+
+def load_model(reader: ModelReader, options: LoadOptions, progress: Progress) -> ModelArtifacts:
+    """Read a model into memory, or map it."""
+    document = reader.document()
+    if options.patterns is None:
+        return assemble(document, _load_all(reader, options, progress))
+    groups = reader.model.groups
+    names = [[spec["name"] for spec in group.entry.specs] for group in groups]
+    selection = zip(groups, select(options.patterns, names), strict=True)
+    chosen = {group: indices for group, indices in selection if indices}
+    indexed = zip(reader.indexed(list(chosen)), chosen.values(), strict=True)
+    extents = [extent for group, indices in indexed for extent in extents_for(group, indices)]
+    is_part = sum(map(len, chosen.values())) < len({name for group in names for name in group})
+    origin_ids = origin_ids_of(reader.model.found) if is_part else frozenset()
+    return assemble(document, _read(reader, extents, options, progress), origin_ids)
+
+
+def _load_all(reader: ModelReader, options: LoadOptions, progress: Progress) -> list[Group]:
+    try:
+        return _read(reader, _whole(reader.guessed_layouts()), options, progress)
+    except (WrongGuessError, MemoryError):
+        pass
+    # Ask for the real sizes. A size that is a false claim deserves a better error than a lack of memory.
+    layouts = reader.measured_layouts(reader.model.groups)
+    run_all(Shard.confirm_size, recorded_shards(reader.files), reader.workers)
+    return _read(reader, _whole(layouts), options, progress)
+
+
+def _whole(layouts: Sequence[GroupLayout]) -> list[Extent]:
+    return [Extent(layout, 0, layout.size) for layout in layouts]
+
+
+def _read(
+    reader: ModelReader, extents: Sequence[Extent], options: LoadOptions, progress: Progress
+) -> list[Group]:
+    total = sum(extent.size for extent in extents)
+    advance = progress.start(total)
+    if options.mmap and can_map(reader.model):
+        parts: Iterable[Group] = map_extents(extents, advance)
+    elif fits_in_memory(total):
+        memories = fetch(extents, advance, reader.workers, _least_range(reader))
+        parts = (tensors_in(*pair, options.alignment) for pair in zip(extents, memories, strict=True))
+    else:
+        raise MemoryError
+    by_group: dict[GroupLayout, list[Group]] = {}
+    for extent, part in zip(extents, parts, strict=True):
+        by_group.setdefault(extent.layout, []).append(part)
+    return [Group.merge(found, layout.entry.extra) for layout, found in by_group.items()]
+
+
+def _least_range(reader: ModelReader) -> int | None:
+    """The smallest range worth a request. None if shards must be read whole."""
+    manifest = reader.model.found.manifest
+    checksummed = all(group.entry.checksums is not None for group in reader.model.groups)
+    # Ranges need a store that serves them, and a way to tell that they are of one version.
+    if manifest is None or not manifest.ranged or not (checksummed or manifest.version):
+        return None
+    # Far away each connection is slow, so all should share the work. Nearby, each request costs CPU.
+    return BLOCK if manifest.storage.is_distant(manifest.latency) else 8 * BLOCK
