@@ -5,7 +5,7 @@ import pytest
 import modelstow
 from modelstow._plugins.choice import split_scheme
 from modelstow.testing import StoreContract
-from modelstow_plugins.storage.local import path_of
+from modelstow_plugins.storage.local.store import path_of
 from tests.support.models import assert_weights, weights
 
 

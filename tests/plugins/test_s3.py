@@ -96,7 +96,7 @@ def test_a_copy_within_the_service_downloads_no_shard(service, url, monkeypatch)
         store, "stow_download", lambda self, url, *span: asked.append(url) or download(self, url, *span)
     )
     modelstow.copy(f"{url}/a", f"{url}/b", storage_options=service.options)
-    assert all(url.endswith("model.json") for url in asked)
+    assert all(url.endswith(".json") for url in asked)
     assert_weights(modelstow.load(f"{url}/b", storage_options=service.options), weights())
 
 

@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import random
+import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
+from dataclasses import replace
+from functools import partial
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
 import pytest
 
 from .._errors import ModelNotFoundError
-from .._plugins.store import ABILITIES, Upload
+from .._plugins.store import ABILITIES, Expected, Upload
 from .._storage.opening import open_storage, open_url
 from .._storage.storage import Storage
+from .._stored.finding import read_manifest_file
 from .._verbs.copy import move
 from .._verbs.load import load
 from .._verbs.manage import list_models, prune, remove
@@ -28,6 +33,19 @@ def _method(store: Any, name: str) -> Any:
     if not hasattr(store, name):
         pytest.skip(f"the store has no {name}")
     return getattr(store, name)
+
+
+def _swap_of(store: Any, url: str, *enough: str) -> Any:
+    swap = _method(store, "stow_swap")
+    support = Storage(store, {}).swap_support(url)
+    if support not in enough:
+        pytest.skip(f"the store's stow_swap_support is {support!r}")
+    return swap
+
+
+def _as_read(store: Any, url: str) -> Expected:
+    file = read_manifest_file(Storage(store, {}), url)
+    return Expected(data=file.data, version=file.version)
 
 
 class StoreContract(Contract):
@@ -139,8 +157,8 @@ class StoreContract(Contract):
 
     def test_a_settled_version_changes_with_the_object(self, store: Any, at: Any, put: Any) -> None:
         open_download, seen = _method(store, "stow_download"), []
-        for data in (b"one", b"two", b"six"):
-            put("file", data)
+        for number in range(5):
+            put("file", b"%d..." % number)  # New objects, which may get the address of an old one.
             download = open_download(at("file"), 0, None)
             download.stream.close()
             seen += [download.version] if download.version and download.settled else []
@@ -165,6 +183,55 @@ class StoreContract(Contract):
         with pytest.raises(FileExistsError):
             upload(at("file"), Upload(chunks=[memoryview(b"new")], size=3, exclusive=True))
         assert store.read(at("file")) == b"old"
+
+    def test_a_swap_writes_only_over_what_is_expected(self, store: Any, at: Any) -> None:
+        url = at("new/file")
+        swap = _swap_of(store, url, "full", "writes")
+        assert swap(url, None, Upload.of(b"one"))
+        first = _as_read(store, url)
+        assert not swap(url, None, Upload.of(b"not"))
+        assert swap(url, first, Upload.of(b"two"))
+        assert not swap(url, first, Upload.of(b"not"))
+        assert store.read(url) == b"two"
+        assert not hasattr(store, "list") or list(store.list(at(""))) == [url]
+
+    def test_a_swap_deletes_only_what_is_expected(self, store: Any, at: Any, put: Any) -> None:
+        swap = _swap_of(store, at("file"), "full")
+        put("file", b"one")
+        first = _as_read(store, at("file"))
+        put("file", b"two")
+        assert not swap(at("file"), first, None)
+        second = _as_read(store, at("file"))
+        assert swap(at("file"), second, None)
+        assert not swap(at("file"), second, Upload.of(b"not"))
+        with pytest.raises(FileNotFoundError):
+            store.read(at("file"))
+
+    def test_of_racing_swaps_one_wins(self, store: Any, at: Any) -> None:
+        url, threads = at("file"), min(Storage(store, {}).workers().most, 4)
+        swap = _swap_of(store, url, "full", "writes")
+
+        def contend(expected: Expected | None, data: bytes) -> bool:
+            return bool(swap(url, expected, Upload.of(data)))
+
+        for turn in range(10):
+            entries = [b"turn %d, entry %d" % (turn, entry) for entry in range(4)]
+            won = run_all(partial(contend, _as_read(store, url) if turn else None), entries, threads)
+            assert list(compress(entries, won)) == [store.read(url)]
+
+    def test_times_are_of_arrival(self, store: Any, at: Any, put: Any) -> None:
+        list_times = _method(store, "stow_list_times")
+        put("a/b/file", b"x")
+        ((url, arrived),) = list_times(at("a/")).items()
+        assert url == at("a/b/file")
+        assert arrived is None or abs(arrived - time.time()) < 900
+
+    def test_an_upload_can_take_another_objects_access(self, store: Any, at: Any, put: Any) -> None:
+        access_of = _method(store, "stow_access")
+        put("old", b"x")
+        access = access_of(at("old"))
+        store.stow_upload(at("new"), replace(Upload.of(b"y"), access=access and access & access))
+        assert access_of(at("new")) == access
 
     def test_copy_needs_the_fingerprint(self, store: Any, at: Any) -> None:
         copy = _method(store, "stow_copy")

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from datetime import datetime, timezone
 from itertools import groupby
 
 import modelstow
-from modelstow.plugin import Download, Upload
+from modelstow.plugin import Download, Expected, SwapSupport, Upload, temporary_name
 
+from ._conditions import try_conditions
 from ._reading import read_all
 
 TRY_ANON = 'for a public bucket, pass storage_options={"anon": True} or -o anon=true'
@@ -26,13 +28,25 @@ def bucket_and_key(url: str) -> tuple[str, str]:
     return bucket, key
 
 
+def seconds_of(date: str) -> float:
+    """Read a time such as `2026-01-02T03:04:05.678Z`."""
+    whole, _, fraction = date.removesuffix("Z").partition(".")
+    return datetime.fromisoformat(whole).replace(tzinfo=timezone.utc).timestamp() + float(f"0.{fraction}0")
+
+
 def batches_of_keys(urls: Sequence[str], size: int) -> Iterator[tuple[str, Sequence[str]]]:
     for bucket, pairs in groupby(map(bucket_and_key, urls), key=lambda pair: pair[0]):
         keys = [key for _, key in pairs]
         yield from ((bucket, keys[at : at + size]) for at in range(0, len(keys), size))
 
 
+_swap_support: dict[str, SwapSupport] = {}
+"""What each bucket was found to enforce, by its identity."""
+
+
 class BucketStore(ABC):
+    """The part of a Store that is the same for S3 and GCS."""
+
     @abstractmethod
     def stow_download(self, url: str, start: int, stop: int | None) -> Download: ...
 
@@ -40,7 +54,35 @@ class BucketStore(ABC):
     def stow_upload(self, url: str, upload: Upload) -> None: ...
 
     @abstractmethod
-    def _keys(self, bucket: str, prefix: str, delimiter: str) -> Iterator[str]: ...
+    def stow_swap(self, url: str, expected: Expected | None, upload: Upload | None) -> bool: ...
+
+    @abstractmethod
+    def stow_identity(self, url: str) -> str: ...
+
+    @abstractmethod
+    def delete(self, url: str) -> None: ...
+
+    @abstractmethod
+    def _objects(self, bucket: str, prefix: str, delimiter: str) -> Iterator[tuple[str, str | None]]:
+        """Give the key of each object, and its time as the service spells it."""
+
+    @abstractmethod
+    def _is_the_original_service(self) -> bool:
+        """Whether the endpoint is Amazon's or Google's own, whose documents can be relied on."""
+
+    def stow_swap_support(self, url: str) -> SwapSupport:
+        if self._is_the_original_service():
+            return "full"
+        bucket = self._bucket_identity(url)
+        if bucket not in _swap_support:
+            try:
+                _swap_support[bucket] = try_conditions(self, f"{url.rpartition('/')[0]}/{temporary_name()}")
+            except PermissionError:  # Other credentials, or another folder, may do better.
+                return "none"
+        return _swap_support[bucket]
+
+    def _bucket_identity(self, url: str) -> str:
+        return self.stow_identity(url.removesuffix(bucket_and_key(url)[1]))
 
     def stow_normalize(self, url: str) -> str:
         return "{}://{}/{}".format(url.partition("://")[0], *bucket_and_key(url))
@@ -52,16 +94,20 @@ class BucketStore(ABC):
         self.stow_upload(url, Upload.of(data))
 
     def list(self, url: str) -> Iterator[str]:
-        return self._urls(url, "")
+        return iter(self._listing(url, ""))
 
     def stow_list_folder(self, url: str) -> Iterator[str]:
-        return self._urls(url, "/")
+        return iter(self._listing(url, "/"))
 
-    def _urls(self, url: str, delimiter: str) -> Iterator[str]:
+    def stow_list_times(self, url: str) -> dict[str, float | None]:
+        return {found: seconds_of(date) if date else None for found, date in self._listing(url, "").items()}
+
+    def _listing(self, url: str, delimiter: str) -> dict[str, str | None]:
         bucket, prefix = bucket_and_key(url)
         root = url.removesuffix(prefix)
         # Consoles mark a folder with an empty object whose key ends in a slash.
         try:
-            yield from (root + key for key in self._keys(bucket, prefix, delimiter) if not key.endswith("/"))
+            objects = self._objects(bucket, prefix, delimiter)
+            return {root + key: date for key, date in objects if not key.endswith("/")}
         except FileNotFoundError:  # The core would take this for an empty folder.
             raise OSError("there is no such bucket") from None

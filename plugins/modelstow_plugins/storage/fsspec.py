@@ -9,12 +9,15 @@ import posixpath
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from datetime import datetime
+from functools import partial
 from typing import Any
 
 import modelstow
 from modelstow.plugin import Download, Upload, temporary_name
 
 from . import BUILT_IN
+from ._permissions import Permissions, local_permissions, open_like
 
 # Object stores publish a whole object at once; these others rename over an existing file in one step.
 _WRITES_WHOLE = {
@@ -34,7 +37,9 @@ _WRITES_WHOLE = {
     "tos",
     "memory",
 }
-_RENAMES_OVER = {"file", "local", "sftp", "ssh"}
+_LOCAL, _SFTP = {"file", "local"}, {"sftp", "ssh"}
+_RENAMES_OVER = _LOCAL | _SFTP
+_TIME_FIELDS = ("mtime", "created", "LastModified", "last_modified")
 _FROM_SPECIAL_NAME = re.compile(r"(?<=/)[^/@]*[?#][^/@]*(/.*)?$", re.DOTALL)
 _ARCHIVES = {"zip", "tar", "libarchive"}
 
@@ -56,7 +61,10 @@ def _protocols(filesystem: Any) -> set[str]:
 
 
 class FsspecStore:
-    """Uses only calls on single files: fsspec's `cat`, `rm` and `copy` take names as globs."""
+    """An fsspec filesystem as a Store.
+
+    It uses only calls on single files, since fsspec's `cat`, `rm` and `copy` take names as globs.
+    """
 
     def __init__(self, url: str, **options: Any) -> None:
         import fsspec
@@ -110,6 +118,9 @@ class FsspecStore:
 
     def stow_identity(self, url: str) -> str:
         head, tail = _chain(url)
+        if not tail and head.partition(":")[0] in _LOCAL:
+            real = os.path.realpath(self._locate(url)[1])
+            return os.path.join(real, "") if head.endswith("/") else real
         options = hashlib.sha256(repr(sorted(self._options.items())).encode()).hexdigest()
         return f"{options} {tail.replace('://', ':')} {head}"
 
@@ -164,10 +175,18 @@ class FsspecStore:
         if protocols & _WRITES_WHOLE:
             filesystem.pipe_file(path, b"".join(upload.chunks))  # A failed `open` would publish its part.
             return
+        permissions = upload.access if isinstance(upload.access, Permissions) else None
+        is_new_local_folder = bool(protocols & _LOCAL) and not os.path.isdir(folder)
         filesystem.makedirs(folder, exist_ok=True)
+        if is_new_local_folder and permissions and permissions.folder:
+            open_like(folder, permissions.folder)
         temporary = posixpath.join(folder, temporary_name())
         try:
             with filesystem.open(temporary, "wb") as file:
+                if permissions and protocols & _LOCAL:
+                    permissions.apply_locally(temporary)
+                elif permissions and protocols & _SFTP:
+                    permissions.apply(filesystem.host, partial(_sftp_chown, file), file.chmod)
                 for chunk in upload.chunks:
                     file.write(chunk.tobytes())
                 _flush_to_disk(file)
@@ -177,6 +196,13 @@ class FsspecStore:
                 filesystem.rm_file(temporary)
             raise
 
+    def stow_access(self, url: str) -> Permissions | None:
+        filesystem, path = self._locate(url)
+        if _protocols(filesystem) & _SFTP:
+            status = filesystem.ftp.stat(path)
+            return Permissions(status.st_mode & 0o777, status.st_uid, status.st_gid, filesystem.host)
+        return local_permissions(path) if _protocols(filesystem) & _LOCAL else None
+
     def delete(self, url: str) -> None:
         filesystem, path = self._locate(url)
         filesystem.rm_file(path)
@@ -185,15 +211,32 @@ class FsspecStore:
         filesystem, path = self._locate(url)
         return self._urls(url, path, filesystem.find(path))
 
+    def stow_list_times(self, url: str) -> dict[str, float | None]:
+        filesystem, path = self._locate(url)
+        details = filesystem.find(path, detail=True)
+        return {found: _arrival(details[name]) for found, name in self._urls(url, path, details).items()}
+
     def stow_list_folder(self, url: str) -> Iterable[str]:
         filesystem, path = self._locate(url)
         entries = filesystem.ls(path, detail=True)
         return self._urls(url, path, [entry["name"] for entry in entries if entry["type"] != "directory"])
 
-    def _urls(self, folder: str, path: str, names: Iterable[str]) -> Iterable[str]:
+    def _urls(self, folder: str, path: str, names: Iterable[str]) -> dict[str, str]:
+        """Map the URL of each name that is inside a folder to that name."""
         prefix = f"{path.strip('/')}/".lstrip("/")
-        inside = (name for found in names if (name := found.lstrip("/")).startswith(prefix))
-        return [self.stow_join(folder, name.removeprefix(prefix)) for name in inside]
+        inside = (name for name in names if name.lstrip("/").startswith(prefix))
+        return {self.stow_join(folder, name.lstrip("/").removeprefix(prefix)): name for name in inside}
+
+
+def _arrival(details: dict[str, Any]) -> float | None:
+    """Each filesystem has its own names and types for a file's times. The latest is the safest."""
+    values = [details.get(field) for field in _TIME_FIELDS]
+    times = [value.timestamp() if isinstance(value, datetime) else value for value in values]
+    return max((time for time in times if isinstance(time, int | float)), default=None)
+
+
+def _sftp_chown(file: Any, user: int, group: int) -> None:
+    file.chown(file.stat().st_uid if user < 0 else user, group)
 
 
 def _flush_to_disk(file: Any) -> None:

@@ -49,6 +49,20 @@ class IgnoresRanges(DictStore):
         return Download(stream=io.BytesIO(self.read(url)), size=None, start=start)
 
 
+class IgnoresConditions(DictStore):
+    def stow_swap(self, url, expected, upload):
+        self.delete(url) if upload is None else self.write(url, b"".join(upload.chunks))
+        return True
+
+
+class ChecksThenActs(DictStore):
+    def stow_swap(self, url, expected, upload):
+        if self.objects.get(url) != (expected and expected.data):
+            return False
+        time.sleep(0.002)
+        return IgnoresConditions.stow_swap(self, url, expected, upload)
+
+
 class Misspelt(DictStore):
     stow_concurency = 1
 

@@ -31,6 +31,8 @@ def test_faulty_backends_are_caught():
         "WritesInPlace": "never_seen_in_part",
         "ListsRelativeNames": "full_urls",
         "IgnoresRanges": "gives_the_range",
+        "IgnoresConditions": "only_over_what_is_expected",
+        "ChecksThenActs": "one_wins",
         "Misspelt": "misspelt",
         "Dequantizes": "comes_back_whole",
     }.items():

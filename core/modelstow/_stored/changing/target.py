@@ -10,6 +10,7 @@ from ..._errors import (
     CorruptModelError,
     ModelNotFoundError,
     ModelstowError,
+    StorageError,
     TargetExistsError,
     UsageError,
 )
@@ -85,9 +86,10 @@ class Readers(NamedTuple):
         of_manifest = home.storage.access(home.url)
         paths = found.manifest.outline().paths if found.manifest and of_manifest else []
         first_path = next(filter(None, map(inside_folder, paths)), None)
-        if first_path is None:
-            return cls(of_manifest, of_manifest)
-        of_shard = home.storage.access(Folder.of(home.storage, home.url).url_of(first_path))
+        of_shard = None
+        if first_path is not None:
+            with suppress(StorageError):  # A damaged model may be replaced too.
+                of_shard = home.storage.access(Folder.of(home.storage, home.url).url_of(first_path))
         return cls(of_manifest, of_shard or of_manifest)
 
     def within(self, other: Readers) -> Readers:

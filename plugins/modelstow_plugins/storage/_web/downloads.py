@@ -12,9 +12,9 @@ from typing import Any
 import urllib3
 from urllib3 import exceptions
 
-from modelstow.plugin import Download, TransientError
+from modelstow.plugin import Download
 
-from .statuses import seconds_of
+from .statuses import connection_failure, seconds_of
 
 _COMPRESSIONS = {"gzip", "x-gzip", "deflate", "br", "zstd"}
 _CONTENT_RANGE = re.compile(r"bytes (\d+)-\d+/(\d+)", re.ASCII)
@@ -29,9 +29,7 @@ def network_errors() -> Iterator[None]:
     except exceptions.LocationValueError:
         raise OSError("it is not a valid URL") from None
     except (exceptions.HTTPError, http.client.HTTPException, ssl.SSLError) as error:
-        if "CERTIFICATE_VERIFY_FAILED" in str(error):
-            raise OSError(f"the server's certificate is not trusted ({error})") from None
-        raise TransientError(f"the connection failed ({error})") from None
+        raise connection_failure(error) from None
 
 
 def range_header(start: int, stop: int | None) -> str | None:

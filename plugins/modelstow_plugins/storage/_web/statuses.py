@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import errno
+import os
 import time
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from http.client import responses
 
-from modelstow.plugin import TransientError
+from modelstow.plugin import BusyError, TransientError
 
 _TRANSIENT = (408, 425, 429, 500, 502, 503, 504)
+_BUSY = (429, 503)
 
 
 def seconds_of(date: str | None) -> float | None:
@@ -26,6 +29,16 @@ def error_for(status: int, retry_after: str | None = None, detail: str = "") -> 
         return PermissionError(message)
     if status not in _TRANSIENT:
         return OSError(message)
+    kind = BusyError if status in _BUSY else TransientError
     if retry_after and retry_after.isascii() and retry_after.isdigit():
-        return TransientError(message, float(retry_after))
-    return TransientError(message, max((seconds_of(retry_after) or 0) - time.time(), 0))
+        return kind(message, float(retry_after))
+    return kind(message, max((seconds_of(retry_after) or 0) - time.time(), 0))
+
+
+def connection_failure(error: BaseException) -> OSError:
+    """Classify a failure that came before any status. Clients wrap its cause, so only the text tells."""
+    text = f"{error} {error.__context__}"
+    if "CERTIFICATE_VERIFY_FAILED" in text:
+        return OSError(f"the server's certificate is not trusted ({error})")
+    kind = BusyError if os.strerror(errno.EMFILE) in text else TransientError
+    return kind(f"the connection failed ({error})")

@@ -10,16 +10,19 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 import modelstow
-from modelstow.plugin import Download, Upload
+from modelstow.plugin import Download, Expected, Upload
 
 from .._buckets import FINGERPRINT, BucketStore, batches_of_keys, bucket_and_key
 from .._web import RETRIES, TIMEOUT, check_timeout_and_retries
+from .acl import Acl
 
 if TYPE_CHECKING:
     from .api import Api
 
 _GOOGLE = "https://storage.googleapis.com"
 _DELETES_PER_REQUEST = 100
+_NO_OBJECT = "0"
+"""The generation that a condition gives for an object that must not exist."""
 
 
 def _object_path(url: str) -> str:
@@ -27,7 +30,7 @@ def _object_path(url: str) -> str:
 
 
 class GcsStore(BucketStore):
-    """Its options are spelt as in gcsfs."""
+    """Objects in Google Cloud Storage. The options are spelt as in gcsfs."""
 
     def __init__(
         self,
@@ -43,7 +46,10 @@ class GcsStore(BucketStore):
     ) -> None:
         emulator = os.getenv("STORAGE_EMULATOR_HOST", "").removeprefix("default")
         endpoint = (endpoint_url or emulator or _GOOGLE).rstrip("/")
-        self._endpoint = endpoint if "://" in endpoint else f"http://{endpoint}"
+        # Only the emulator's variable may leave TLS out in silence, since a token would travel in the clear.
+        self._endpoint = (
+            endpoint if "://" in endpoint else f"{'https' if endpoint_url else 'http'}://{endpoint}"
+        )
         if self._endpoint.startswith("http://"):
             self.stow_concurrency = 4  # An emulator, which may serve one request at a time and drop a queue.
         # As in Google's own client, an emulator needs no credentials.
@@ -69,7 +75,32 @@ class GcsStore(BucketStore):
     def stow_upload(self, url: str, upload: Upload) -> None:
         from .uploads import put
 
-        put(self._api, *bucket_and_key(url), upload)
+        put(self._api, *bucket_and_key(url), upload, _NO_OBJECT if upload.exclusive else None)
+
+    def stow_swap(self, url: str, expected: Expected | None, upload: Upload | None) -> bool:
+        from .uploads import put
+
+        generation = expected.version if expected else _NO_OBJECT
+        if not (generation and generation.isdigit()):
+            raise OSError("the service sent no generation for it")
+        if upload is None:
+            with suppress(FileExistsError, FileNotFoundError):
+                self._api.call("DELETE", _object_path(url), {"ifGenerationMatch": generation})
+                return True
+            return False
+        with suppress(FileExistsError):
+            put(self._api, *bucket_and_key(url), upload, generation)
+            return True
+        return False
+
+    def _is_the_original_service(self) -> bool:
+        return self._endpoint == _GOOGLE
+
+    def stow_access(self, url: str) -> Acl | None:
+        # The reply has no ACL if the bucket has uniform access, or if we may not see it.
+        found = self._api.call("GET", _object_path(url), {"projection": "full", "fields": "acl"})
+        entries = frozenset((entry["entity"], entry["role"]) for entry in found.get("acl") or [])
+        return Acl(bucket_and_key(url)[0], entries) if entries else None
 
     def stow_copy(self, source: str, target: str, upload: Upload) -> bool:
         from .uploads import object_settings
@@ -86,7 +117,9 @@ class GcsStore(BucketStore):
                         "sourceGeneration": found["generation"],
                         "rewriteToken": progress.get("rewriteToken"),
                     }
-                    progress = self._api.call("POST", path, query, object_settings(upload))
+                    progress = self._api.call(
+                        "POST", path, query, object_settings(bucket_and_key(target)[0], upload)
+                    )
                 return True
         return False
 
@@ -97,9 +130,9 @@ class GcsStore(BucketStore):
         for bucket, keys in batches_of_keys(urls, _DELETES_PER_REQUEST):
             self._api.delete_batch([_object_path(f"gs://{bucket}/{key}") for key in keys])
 
-    def _keys(self, bucket: str, prefix: str, delimiter: str) -> Iterator[str]:
-        query = {"prefix": prefix, "delimiter": delimiter, "fields": "items(name),nextPageToken"}
+    def _objects(self, bucket: str, prefix: str, delimiter: str) -> Iterator[tuple[str, str | None]]:
+        query = {"prefix": prefix, "delimiter": delimiter, "fields": "items(name,updated),nextPageToken"}
         page: dict[str, Any] = {"nextPageToken": ""}
         while (token := page.get("nextPageToken")) is not None:
             page = self._api.call("GET", f"b/{quote(bucket, safe='')}/o", {**query, "pageToken": token})
-            yield from (item["name"] for item in page.get("items", []))
+            yield from ((item["name"], item.get("updated")) for item in page.get("items", []))

@@ -17,6 +17,7 @@ from modelstow.plugin import TransientError, Upload
 from .._buckets import FINGERPRINT
 from .._web.client import short_body
 from .._web.parts import interruptible, parts_of
+from .acl import Acl
 from .api import Api, finish
 
 _ONE_REQUEST = 16 << 20
@@ -24,9 +25,16 @@ _PART = 8 << 20  # The service wants a multiple of 256 KiB.
 _INCOMPLETE = 308
 
 
-def object_settings(upload: Upload) -> dict[str, Any]:
+def object_settings(bucket: str, upload: Upload) -> dict[str, Any]:
     metadata = {FINGERPRINT: upload.fingerprint} if upload.fingerprint else {}
-    return {"contentType": upload.content_type, "cacheControl": upload.cache_control, "metadata": metadata}
+    settings: dict[str, Any] = {
+        "contentType": upload.content_type,
+        "cacheControl": upload.cache_control,
+        "metadata": metadata,
+    }
+    if isinstance(upload.access, Acl) and upload.access.bucket == bucket:
+        settings["acl"] = upload.access.to_json()
+    return settings
 
 
 def _extend(crc: int, chunks: Iterable[memoryview]) -> int:
@@ -39,14 +47,17 @@ def _encoded(crc: int) -> str:
     return base64.b64encode(crc.to_bytes(4, "big")).decode()
 
 
-def put(api: Api, bucket: str, key: str, upload: Upload) -> None:
+def put(api: Api, bucket: str, key: str, upload: Upload, generation: str | None) -> None:
+    """Store an object only if the one there has `generation`, or whatever is there if that is None."""
     small = upload.size <= _ONE_REQUEST
     query = {
         "uploadType": "multipart" if small else "resumable",
-        "ifGenerationMatch": "0" if upload.exclusive else None,
+        "ifGenerationMatch": generation,
     }
     url = api.url(f"b/{quote(bucket, safe='')}/o", query, "/upload")
-    (_put_whole if small else _put_in_parts)(api, url, {"name": key, **object_settings(upload)}, upload)
+    (_put_whole if small else _put_in_parts)(
+        api, url, {"name": key, **object_settings(bucket, upload)}, upload
+    )
 
 
 def _put_whole(api: Api, url: str, resource: dict[str, Any], upload: Upload) -> None:

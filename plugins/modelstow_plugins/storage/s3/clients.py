@@ -12,6 +12,7 @@ from typing import Any
 import boto3
 from botocore import UNSIGNED, exceptions
 from botocore.config import Config
+from botocore.session import get_session
 
 from modelstow.plugin import TransientError
 
@@ -19,11 +20,10 @@ from .._buckets import TRY_ANON
 from .._client_cache import ClientCache
 from .._web import CONNECT_TIMEOUT
 from .._web.connections import POOL_SIZE
-from .._web.statuses import error_for
+from .._web.statuses import connection_failure, error_for
 
 _RETRY_CODES = {
     "RequestTimeout",
-    "ConditionalRequestConflict",
     "BadDigest",
     "XAmzContentChecksumMismatch",
     "IncompleteBody",
@@ -89,7 +89,12 @@ def client_for(
             # Every upload has a checksum in a signed header, so a second pass with SHA-256 is waste.
             "s3": {"payload_signing_enabled": False, **config.get("s3", {})},
         }
-        client = boto3.Session(profile_name=profile).client("s3", config=Config(**settings), **client_options)
+        session = get_session()
+        # Parsing the dates in a listing takes longer than fetching it, and few calls need them.
+        session.get_component("response_parser_factory").set_parser_defaults(timestamp_parser=str)
+        client = boto3.Session(profile_name=profile, botocore_session=session).client(
+            "s3", config=Config(**settings), **client_options
+        )
         client.meta.events.register("before-parse.s3.GetObject", _skip_headers_of_a_range)
         return client
 
@@ -112,9 +117,7 @@ def s3_errors() -> Iterator[None]:
     except exceptions.NoCredentialsError:
         raise PermissionError(f"no AWS credentials were found; {TRY_ANON}") from None
     except (exceptions.ConnectionError, exceptions.HTTPClientError, exceptions.IncompleteReadError) as error:
-        if "CERTIFICATE_VERIFY_FAILED" in str(error):
-            raise OSError(f"the server's certificate is not trusted ({error})") from None
-        raise TransientError(str(error)) from None
+        raise connection_failure(error) from None
     except exceptions.BotoCoreError as error:
         raise OSError(str(error)) from None
     finally:
@@ -131,6 +134,10 @@ def _from_reply(reply: Mapping[str, Any]) -> OSError:
         return PermissionError(f"HTTP {status}: {detail}")
     if status == 412:
         return FileExistsError("it already exists")
+    if code == "ConditionalRequestConflict":
+        return RaceLostError(f"HTTP {status}: {detail}")
+    if code == "NoSuchKey":
+        return NoSuchKeyError(str(error_for(404, detail=detail)))
     if status == 416:
         return RangeError()
     return error_for(status, metadata.get("HTTPHeaders", {}).get("retry-after"), detail)
@@ -138,3 +145,11 @@ def _from_reply(reply: Mapping[str, Any]) -> OSError:
 
 class RangeError(OSError):
     """The range starts beyond the object's end."""
+
+
+class RaceLostError(TransientError):
+    """A request with a condition was not carried out, because another one came in between."""
+
+
+class NoSuchKeyError(FileNotFoundError):
+    """The bucket exists, but the object does not."""

@@ -5,19 +5,24 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
+from urllib.parse import urlsplit
 
-from modelstow.plugin import Download, TransientError, Upload
+from modelstow.plugin import Download, Expected, TransientError, UnfinishedUpload, Upload
 
-from .._buckets import FINGERPRINT, BucketStore, batches_of_keys, bucket_and_key
+from .._buckets import FINGERPRINT, BucketStore, batches_of_keys, bucket_and_key, seconds_of
 from .._web import RETRIES, TIMEOUT, check_timeout_and_retries
+from .grants import Grants
 
 _DELETES_PER_REQUEST = 1000
+_ONLY_IF_NEW = {"IfNoneMatch": "*"}
+
+_buckets_without_acls: set[str] = set()
 
 
 class S3Store(BucketStore):
-    """Its options are spelt as in s3fs."""
+    """Objects in S3, or in a service that speaks its protocol. The options are spelt as in s3fs."""
 
     def __init__(
         self,
@@ -96,7 +101,46 @@ class S3Store(BucketStore):
         from .uploads import put
 
         with self._client() as client:
-            put(client, *bucket_and_key(url), upload)
+            put(client, *bucket_and_key(url), upload, _ONLY_IF_NEW if upload.exclusive else {})
+
+    def stow_swap(self, url: str, expected: Expected | None, upload: Upload | None) -> bool:
+        from .clients import NoSuchKeyError, RaceLostError
+        from .uploads import put
+
+        if expected and not expected.version:
+            raise OSError("the service sent no ETag for it")
+        bucket, key = bucket_and_key(url)
+        # A proxy that compresses a reply marks its ETag as weak.
+        condition = {"IfMatch": str(expected.version).removeprefix("W/")} if expected else _ONLY_IF_NEW
+        with suppress(FileExistsError, NoSuchKeyError, RaceLostError), self._client() as client:
+            if upload is None:
+                client.delete_object(Bucket=bucket, Key=key, **condition)
+            else:
+                put(client, bucket, key, upload, condition)
+            return True
+        return False
+
+    def _is_the_original_service(self) -> bool:
+        with self._client() as client:
+            host = urlsplit(client.meta.endpoint_url).hostname or ""
+        return host.endswith((".amazonaws.com", ".amazonaws.com.cn"))
+
+    def stow_access(self, url: str) -> Grants | None:
+        bucket, key = bucket_and_key(url)
+        if self._bucket_identity(url) in _buckets_without_acls:
+            return None
+        try:
+            with self._client() as client:
+                grants = Grants.of(bucket, client.get_object_acl(Bucket=bucket, Key=key))
+        except (TransientError, FileNotFoundError):
+            raise
+        except PermissionError:  # Reading an ACL takes a right of its own.
+            return None
+        except OSError:  # Such as 501 Not Implemented.
+            grants = None
+        if grants is None:
+            _buckets_without_acls.add(self._bucket_identity(url))
+        return grants
 
     def stow_copy(self, source: str, target: str, upload: Upload) -> bool:
         from .uploads import object_settings
@@ -113,7 +157,7 @@ class S3Store(BucketStore):
                     CopySource=origin,
                     CopySourceIfMatch=head["ETag"],
                     MetadataDirective="REPLACE",
-                    **object_settings(upload),
+                    **object_settings(bucket, upload),
                 )
                 return True
         return False
@@ -127,23 +171,52 @@ class S3Store(BucketStore):
         with self._client() as client:
             # A service without CRC32 rejects a batch too, since boto3 always gives it one.
             batched = client.meta.config.request_checksum_calculation != "when_required"
-        if not batched:
-            for url in urls:
-                self.delete(url)
-            return
         for bucket, keys in batches_of_keys(urls, _DELETES_PER_REQUEST):
-            with self._client() as client:
-                reply = client.delete_objects(
-                    Bucket=bucket, Delete={"Objects": [{"Key": k} for k in keys], "Quiet": True}
-                )
-            for failure in reply.get("Errors", []):
-                if (code := failure.get("Code")) != "NoSuchKey":
-                    kind = PermissionError if code == "AccessDenied" else TransientError
-                    raise kind(f"{failure.get('Key')} was not deleted: {code}")
+            if not (batched and self._delete_batch(bucket, keys)):
+                for key in keys:
+                    self.delete(f"s3://{bucket}/{key}")
 
-    def _keys(self, bucket: str, prefix: str, delimiter: str) -> Iterator[str]:
+    def _delete_batch(self, bucket: str, keys: Sequence[str]) -> bool:
+        """Return False if the service does not take the request, as some do not with a CRC32."""
+        objects = [{"Key": key} for key in keys]
+        try:
+            with self._client() as client:
+                reply = client.delete_objects(Bucket=bucket, Delete={"Objects": objects, "Quiet": True})
+        except (TransientError, PermissionError):
+            raise
+        except OSError:
+            return False
+        for failure in reply.get("Errors", []):
+            if (code := failure.get("Code")) != "NoSuchKey":
+                kind = PermissionError if code == "AccessDenied" else TransientError
+                raise kind(f"{failure.get('Key')} was not deleted: {code}")
+        return True
+
+    def _objects(self, bucket: str, prefix: str, delimiter: str) -> Iterator[tuple[str, str | None]]:
+        query = {"Bucket": bucket, "Prefix": prefix, **({"Delimiter": delimiter} if delimiter else {})}
         with self._client() as client:
-            pages = client.get_paginator("list_objects_v2").paginate(
-                Bucket=bucket, Prefix=prefix, **({"Delimiter": delimiter} if delimiter else {})
-            )
-            return iter([entry["Key"] for page in pages for entry in page.get("Contents", [])])
+            for page in client.get_paginator("list_objects_v2").paginate(**query):
+                yield from ((entry["Key"], entry.get("LastModified")) for entry in page.get("Contents", []))
+
+    def stow_list_unfinished(self, url: str) -> Iterator[UnfinishedUpload]:
+        bucket, prefix = bucket_and_key(url)
+        # MinIO takes a prefix for a whole key, and so finds nothing below a folder.
+        query = {"Bucket": bucket, **({"Prefix": prefix} if self._is_the_original_service() else {})}
+        try:
+            with self._client() as client:
+                pages = list(client.get_paginator("list_multipart_uploads").paginate(**query))
+        except TransientError:
+            raise
+        except OSError:  # Not every service or policy allows it, and the rest of a prune can do without.
+            return
+        for upload in (upload for page in pages for upload in page.get("Uploads", [])):
+            if upload["Key"].startswith(prefix):
+                yield UnfinishedUpload(
+                    url=url.removesuffix(prefix) + upload["Key"],
+                    started=seconds_of(upload["Initiated"]),
+                    abort=partial(self._abort, bucket, upload["Key"], upload["UploadId"]),
+                )
+
+    def _abort(self, bucket: str, key: str, upload_id: str) -> None:
+        with self._client() as client:
+            client.abort_multipart_upload(Bucket=bucket, Key=key, UploadId=upload_id)

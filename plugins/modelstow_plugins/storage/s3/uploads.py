@@ -6,6 +6,7 @@ import base64
 import hashlib
 import io
 import zlib
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -13,6 +14,7 @@ from modelstow.plugin import Upload
 
 from .._buckets import FINGERPRINT
 from .._web.parts import interruptible, parts_of
+from .grants import Grants
 
 _ONE_REQUEST = 16 << 20
 _PART, _MOST_PARTS = 8 << 20, 10_000
@@ -50,9 +52,15 @@ class _Part(io.RawIOBase):
         return data or b""
 
 
-def object_settings(upload: Upload) -> dict[str, Any]:
+def object_settings(bucket: str, upload: Upload) -> dict[str, Any]:
     metadata = {FINGERPRINT: upload.fingerprint} if upload.fingerprint else {}
-    return {"ContentType": upload.content_type, "CacheControl": upload.cache_control, "Metadata": metadata}
+    grants = upload.access.parameters(bucket) if isinstance(upload.access, Grants) else {}
+    return {
+        "ContentType": upload.content_type,
+        "CacheControl": upload.cache_control,
+        "Metadata": metadata,
+        **grants,
+    }
 
 
 def _checksum(chunks: list[memoryview], *, crc: bool) -> dict[str, str]:
@@ -67,20 +75,16 @@ def _checksum(chunks: list[memoryview], *, crc: bool) -> dict[str, str]:
     return {"ChecksumCRC32" if crc else "ContentMD5": digest}
 
 
-def put(client: Any, bucket: str, key: str, upload: Upload) -> None:
+def put(client: Any, bucket: str, key: str, upload: Upload, condition: Mapping[str, str]) -> None:
     crc = client.meta.config.request_checksum_calculation != "when_required"
     where = {"Bucket": bucket, "Key": key}
-    condition = {"IfNoneMatch": "*"} if upload.exclusive else {}
+    settings = object_settings(bucket, upload)
     if upload.size <= _ONE_REQUEST:
         chunks = list(upload.chunks)
-        client.put_object(
-            **where, **condition, **object_settings(upload), **_checksum(chunks, crc=crc), Body=_Part(chunks)
-        )
+        client.put_object(**where, **condition, **settings, **_checksum(chunks, crc=crc), Body=_Part(chunks))
         return
     algorithm = {"ChecksumAlgorithm": "CRC32"} if crc else {}
-    where["UploadId"] = client.create_multipart_upload(**where, **object_settings(upload), **algorithm)[
-        "UploadId"
-    ]
+    where["UploadId"] = client.create_multipart_upload(**where, **settings, **algorithm)["UploadId"]
     try:
         parts = []
         for number, chunks in enumerate(
