@@ -1,0 +1,36 @@
+"""A quick share of the exploration. `python -m tests.explorer` does all of it."""
+
+import pytest
+
+from tests.explorer.search import explore_all, explore_seed
+
+pytestmark = pytest.mark.parametrize("support", ["full", "writes", "none"])
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("move a to b", "save a"),
+        ("move a to b", "move b to a"),
+        ("move face to new", "move hand to new"),
+        ("remove a", "save a"),
+        ("save a", "save a too"),
+        ("save a", "prune at once"),
+        ("save new", "prune at once"),
+    ],
+    ids=" | ".join,
+)
+def test_every_order_with_two_interruptions(support, names):
+    assert explore_all(support, names, interruptions=2, faults=0) > 20
+
+
+@pytest.mark.parametrize("names", [("save a", "remove a"), ("save a", "save a too")], ids=" | ".join)
+def test_every_order_with_an_interruption_and_a_fault(support, names):
+    assert explore_all(support, names, interruptions=1, faults=1) > 200
+
+
+def test_seeded_runs_of_two_and_three_verbs(support):
+    traces = [explore_seed(support, seed) for seed in range(300)]
+    assert traces[:20] == [explore_seed(support, seed) for seed in range(20)]
+    for fault in ("crash", "lost request", "lost reply"):
+        assert any(step.endswith(fault) for trace in traces for step in trace)
