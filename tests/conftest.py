@@ -1,5 +1,6 @@
 import os
 import shutil
+import threading
 import uuid
 
 import pytest
@@ -114,5 +115,32 @@ def hosted(request, make_folder):
 
 
 @pytest.fixture
+def before(monkeypatch):
+    """`before(folder, methods, act)` calls `act(url)` ahead of those methods of the folder's Store."""
+
+    def hook(folder, methods, act):
+        kind, acting = type(folder.store), threading.local()
+
+        def wrap(method):
+            def call(self, url, *arguments):
+                if not vars(acting):  # What `act` itself does is not hooked.
+                    acting.now = True
+                    try:
+                        act(url)
+                    finally:
+                        del acting.now
+                return method(self, url, *arguments)
+
+            return call
+
+        for name in methods.split():
+            if hasattr(kind, name):
+                monkeypatch.setattr(kind, name, wrap(getattr(kind, name)))
+
+    return hook
+
+
+@pytest.fixture
 def quick_retries(monkeypatch):
+    monkeypatch.setattr("modelstow._stored.changing.waiting.PATIENCE", 0.05)
     monkeypatch.setattr("modelstow._storage.retries._FIRST_PAUSE", 0.001)

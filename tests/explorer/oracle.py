@@ -95,7 +95,7 @@ def _check_result(world, actor):
 
 
 def _check_change(event, before):
-    """A model vanishes only if a save replaces it, a remove removes it, or a move has copied that very one."""
+    """A model vanishes only if it is replaced, removed, or moved by a call that copied that very one."""
     verb, old, new = event.actor.verb, value_in(event.old), value_in(event.new)
     if old is None or (new is not None and event.new.rstrip() == event.old.rstrip()):
         require(new is None or old is not None or event.url == verb.writes, f"{event.url} came back")

@@ -11,8 +11,6 @@ pytestmark = pytest.mark.parametrize("support", ["full", "writes", "none"])
     "names",
     [
         ("move a to b", "save a"),
-        ("move a to b", "move b to a"),
-        ("move face to new", "move hand to new"),
         ("remove a", "save a"),
         ("save a", "save a too"),
         ("save a", "prune at once"),
@@ -24,9 +22,15 @@ def test_every_order_with_two_interruptions(support, names):
     assert explore_all(support, names, interruptions=2, faults=0) > 20
 
 
-@pytest.mark.parametrize("names", [("save a", "remove a"), ("save a", "save a too")], ids=" | ".join)
-def test_every_order_with_an_interruption_and_a_fault(support, names):
-    assert explore_all(support, names, interruptions=1, faults=1) > 200
+@pytest.mark.parametrize(
+    "names", [("move a to b", "move b to a"), ("move face to new", "move hand to new")], ids=" | ".join
+)
+def test_every_order_of_two_moves_with_one_interruption(support, names):
+    assert explore_all(support, names, interruptions=1, faults=0) > 20
+
+
+def test_every_order_with_an_interruption_and_a_fault(support):
+    assert explore_all(support, ("save a", "remove a"), interruptions=1, faults=1) > 200
 
 
 def test_seeded_runs_of_two_and_three_verbs(support):

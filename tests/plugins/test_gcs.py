@@ -11,6 +11,7 @@ from tests.support.models import assert_weights, own_files, weights
 from tests.support.needs import require_module
 from tests.support.servers import BUCKET
 from tests.support.stores import Folder
+from tests.support.strict_gcs import StrictGcs
 
 pytestmark = pytest.mark.usefixtures("quick_retries")
 
@@ -122,4 +123,58 @@ def test_no_credentials_is_an_error_that_names_anon(server, tmp_path, monkeypatc
     url, options = server.address("gs", anon=False)
     with pytest.raises(modelstow.AccessDeniedError, match="anon"):
         modelstow.load(url, storage_options=options)
+    assert server.requests == []
+
+
+def test_the_emulator_is_not_trusted_with_conditions(make_folder):
+    folder = make_folder("gs")
+    assert (folder.store.stow_swap_support(f"{folder.url}/model.json"), folder.names()) == ("none", [])
+
+
+@pytest.fixture
+def strict(server):
+    return StrictGcs(server)
+
+
+class TestContractWithGenerations:
+    """The tests of the contract that the emulator cannot pass, against Google's documented rules."""
+
+    test_writes = StoreContract.test_a_swap_writes_only_over_what_is_expected
+    test_deletes = StoreContract.test_a_swap_deletes_only_what_is_expected
+    test_races = StoreContract.test_of_racing_swaps_one_wins
+
+    @pytest.fixture
+    def store(self, strict):
+        store = Folder("gs://b/m", strict.options).store
+        assert store.stow_swap_support("gs://b/m/x") == "full"
+        return store
+
+    @pytest.fixture
+    def at(self):
+        return "gs://b/m/{}".format
+
+    @pytest.fixture
+    def put(self, store, at):
+        return lambda path, data: store.write(at(path), data)
+
+
+def test_an_overwrite_or_a_move_keeps_the_acl(strict):
+    folder, public = Folder("gs://b/m", strict.options), [{"entity": "allUsers", "role": "READER"}]
+    folder.save(weights(1), "a")
+    for stored in strict.objects.values():
+        stored["acl"] = public
+    folder.save(weights(2), "a")
+    folder.move("a", "b")
+    assert [stored["acl"] for stored in strict.objects.values()] == [public] * 2
+
+
+def test_an_endpoint_without_a_scheme_gets_no_token_in_the_clear(server):
+    options = {
+        "endpoint_url": server.url.removeprefix("http://"),
+        "token": "dummy",
+        "retries": 0,
+        "timeout": 1,
+    }
+    with pytest.raises(modelstow.StorageError):
+        modelstow.load("gs://b/m/model.json", storage_options=options)
     assert server.requests == []

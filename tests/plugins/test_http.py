@@ -140,3 +140,11 @@ def test_tls_through_a_proxy(server, nginx):
 def test_an_invalid_url(url):
     with pytest.raises(modelstow.ModelstowError, match="http://"):
         modelstow.load(url)
+
+
+def test_a_redirect_from_https_to_http_is_refused(nginx):
+    modelstow.save(modelstow.ModelArtifacts(model_topology={}), nginx.root / "downgrade")
+    path, options = "insecure/model.json?to=downgrade/model.json", {"ca_bundle": nginx.authority}
+    assert modelstow.load(f"{nginx.url}/{path}").model_topology == {}
+    with pytest.raises(modelstow.StorageError, match="from https to http, which is refused"):
+        modelstow.load(f"{nginx.tls_url}/{path}", storage_options=options)

@@ -3,7 +3,7 @@ import gzip
 import pytest
 
 import modelstow
-from modelstow.plugin import Upload
+from modelstow.plugin import Expected, Upload
 from modelstow.testing import StoreContract
 from tests.support.models import assert_weights, foreign_files, own_files, weights
 from tests.support.needs import require_module
@@ -177,3 +177,75 @@ def test_a_failure_inside_a_batch_delete_is_reported(server):
     server.on("", lambda request: request.reply(200, reply))
     with pytest.raises(PermissionError, match="b was not deleted"):
         Folder(*server.address("s3")).store.stow_delete_many(["s3://bucket/a", "s3://bucket/b"])
+
+
+def test_what_each_service_enforces_is_found_out(service, request, url, monkeypatch):
+    monkeypatch.setattr("modelstow_plugins.storage._buckets._swap_support", {})
+    folder = Folder(url, service.options)
+    found = folder.store.stow_swap_support(f"{url}/model.json")
+    assert (found, folder.names()) == ("full" if request.node.callspec.id == "moto" else "writes", [])
+
+
+@pytest.mark.parametrize("status", [200, 501], ids=["ignored", "not implemented"])
+def test_a_service_without_conditions_is_not_trusted_with_them(server, status):
+    require_module("boto3")
+    server.on("", lambda request: request.reply(status))
+    url, options = server.address("s3")
+    assert Folder(url, options).store.stow_swap_support(url) == "none"
+
+
+@pytest.mark.parametrize(
+    ("status", "code"), [(412, "PreconditionFailed"), (409, "ConditionalRequestConflict"), (404, "NoSuchKey")]
+)
+def test_each_way_to_lose_a_race(server, status, code):
+    require_module("boto3")
+    server.on("", lambda request: request.reply(status, f"<Error><Code>{code}</Code></Error>".encode()))
+    url, options = server.address("s3")
+    for upload in (Upload.of(b"new"), None):
+        assert not Folder(url, options).store.stow_swap(url, Expected(data=b"", version='W/"e1"'), upload)
+    assert [(r.command, r.headers["If-Match"]) for r in server.requests] == [
+        ("PUT", '"e1"'),
+        ("DELETE", '"e1"'),
+    ]
+
+
+def test_a_refused_batch_is_deleted_one_by_one(server):
+    require_module("boto3")
+    server.on("^[ab]$", lambda request: request.reply(204))
+    server.on("", lambda request: request.reply(400, b"<Error><Code>MissingContentMD5</Code></Error>"))
+    Folder(*server.address("s3")).store.stow_delete_many(["s3://bucket/a", "s3://bucket/b"])
+    assert [request.name for request in server.requests if request.command == "DELETE"] == ["a", "b"]
+
+
+def test_prune_aborts_our_unfinished_uploads_and_no_others(minio, url, tmp_path):
+    folder, ours = Folder(url, minio.options), "group1-shard1of1.1a2d75a3b9b-9183dbd1e0abe835.bin"
+    keys = [f"{tmp_path.name}/{ours}", f"{tmp_path.name}/theirs.bin", f"{tmp_path.name}-2/{ours}"]
+    for key in keys:
+        minio.client.create_multipart_upload(Bucket=BUCKET, Key=key)
+    assert folder.prune() == []
+    assert folder.prune(grace=0, dry_run=True) == folder.prune(grace=0) == [ours]
+    left = [
+        bool(minio.client.list_multipart_uploads(Bucket=BUCKET, Prefix=key).get("Uploads")) for key in keys
+    ]
+    assert left == [False, True, True]
+
+
+def test_an_overwrite_or_a_move_keeps_the_acl(moto, url, tmp_path):
+    folder = Folder(url, moto.options)
+
+    def public():
+        acls = {
+            name: moto.client.get_object_acl(Bucket=BUCKET, Key=f"{tmp_path.name}/{name}")
+            for name in folder.names()
+        }
+        return {(name.partition("/")[0], "AllUsers" in str(acl["Grants"])) for name, acl in acls.items()}
+
+    folder.save(weights(1), "a")
+    for name in folder.names():
+        moto.client.put_object_acl(Bucket=BUCKET, Key=f"{tmp_path.name}/{name}", ACL="public-read")
+    folder.save(weights(2), "a")
+    folder.move("a", "b")
+    folder.save(weights(3), "private")
+    assert public() == {("b", True), ("private", False)}
+    folder.move("b", "private")
+    assert public() == {("private", False)}

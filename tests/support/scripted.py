@@ -27,6 +27,7 @@ class Request(BaseHTTPRequestHandler):
         self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         self.sent = 0
         self.server.requests.append(request := copy.copy(self))  # One handler serves a whole connection.
+        request._headers_buffer = []  # After a 100 Continue, the copy would share it.
         request.act()
         self.close_connection = request.close_connection
 

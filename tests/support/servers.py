@@ -34,6 +34,7 @@ http {{
   server {{
     listen 127.0.0.1:{port}; root www; {tls}
     location /gzip/ {{ alias www/; gzip on; gzip_types *; gzip_min_length 0; }}
+    location /insecure/ {{ return 302 http://127.0.0.1:{port}/$arg_to; }}
     location /noranges/ {{ alias www/; max_ranges 0; }}
   }}
 }}

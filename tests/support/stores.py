@@ -1,6 +1,10 @@
 """Stores for tests, and a side door to any backend's files."""
 
+import modelstow
 from modelstow._storage.opening import open_url
+
+READS, WRITES = "read stow_download", "write stow_upload stow_swap"
+LISTS, DELETES = "list stow_list_folder stow_list_times", "delete stow_delete_many"
 
 
 class DictStore:
@@ -32,6 +36,23 @@ class Folder:
         self.options = {"storage_options": options or {}}
         self.store = open_url(url, options or {}).backend
 
+    def save(self, model, path="", **options):
+        return modelstow.save(model, f"{self.url}/{path}", **options, **self.options)
+
+    def load(self, path="", **options):
+        return modelstow.load(f"{self.url}/{path}", **options, **self.options)
+
+    def move(self, source, target, **options):
+        return modelstow.move(f"{self.url}/{source}", f"{self.url}/{target}", **options, **self.options)
+
+    def remove(self, path="", **options):
+        return modelstow.remove(f"{self.url}/{path}", **options, **self.options)
+
+    def prune(self, path="", **options):
+        """Return the names of what was deleted."""
+        urls = modelstow.prune(f"{self.url}/{path}", **options, **self.options)
+        return sorted(url.removeprefix(f"{self.home}/") for url in urls)
+
     def put(self, files):
         for name, data in files.items():
             self.store.write(f"{self.home}/{name}", data)
@@ -44,3 +65,19 @@ class Folder:
 
     def names(self):
         return sorted(url.removeprefix(f"{self.home}/") for url in self.store.list(f"{self.home}/"))
+
+
+def first_time(wanted, act):
+    """A hook that calls `act()` once, for the first URL that has `wanted` in it."""
+    done = []
+
+    def hook(url):
+        if wanted in url and not done:
+            done.append(url)
+            act()
+
+    return hook
+
+
+def fail(error):
+    raise error

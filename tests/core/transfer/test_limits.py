@@ -144,3 +144,28 @@ def test_a_save_refuses_what_a_load_would(tmp_path):
     with pytest.raises(modelstow.UsageError, match="100,000 shards"):
         modelstow.save(weights(size=10_000), tmp_path, shard_size=1)
     assert list(tmp_path.iterdir()) == []
+
+
+def test_bodies_without_a_length_share_one_budget(server):
+    paths = [f"w{index}" for index in range(100)]
+    server.files = {"model.json": manifest([1 << 18], paths=paths)}
+    body = zlib.compress(bytes(1 << 20))
+    server.on("^w", lambda request: request.reply(200, body, {"Content-Encoding": "deflate"}))
+    with pytest.raises(modelstow.CorruptModelError, match="far more than the weights need"):
+        modelstow.verify(server.url)
+    assert len(server.requests) < 80
+
+
+@pytest.mark.skipif(not hasattr(os, "sysconf"), reason="asks sysconf")
+@pytest.mark.parametrize("limit", ["machine", "container"])
+def test_a_model_larger_than_the_memory_is_refused(tmp_path, monkeypatch, limit):
+    modelstow.save(weights(size=2_000_000), tmp_path)
+    if limit == "machine":
+        sysconf = os.sysconf
+        monkeypatch.setattr(os, "sysconf", lambda name: 100 if name == "SC_PHYS_PAGES" else sysconf(name))
+    else:
+        write_files(tmp_path, {"memory.max": b"20000000\n"})
+        monkeypatch.setattr("modelstow._machine._CONTAINER_LIMITS", [tmp_path / "memory.max"])
+    with pytest.raises(modelstow.ModelstowError, match=r"model\.json: the model does not fit in memory"):
+        modelstow.load(tmp_path)
+    assert len(modelstow.load(tmp_path, mmap=True).weights) == 3

@@ -213,3 +213,40 @@ def test_a_post_is_never_repeated(server):
     with pytest.raises(modelstow.StorageError, match="503"):
         modelstow.save(weights(), f"{server.url}/upload")
     assert len(server.requests) == 1
+
+
+def test_a_range_that_starts_elsewhere_is_refused(server):
+    server.files = foreign_files(VALUES, 1 << 30)
+
+    def shifted(request):
+        if not request.headers["Range"].startswith("bytes=0-"):
+            request.headers.replace_header("Range", "bytes=4-")
+        request.serve()
+
+    server.on("shard", shifted)
+    with pytest.raises(
+        modelstow.StorageError, match="asked for the bytes from 1600000, but got those from 4"
+    ):
+        modelstow.load(server.url, weights="w2")
+
+
+def test_a_distant_server_is_asked_for_many_ranges_of_one_shard(server, tmp_path):
+    server.files = own_files(VALUES, tmp_path, 1 << 30)
+    server.on("json", lambda request: (time.sleep(0.05), request.serve()))
+    assert_weights(modelstow.load(server.url), VALUES)
+    assert len(server.asked("shard")) > 4
+
+
+def test_a_server_that_allows_few_connections_gets_fewer(load, server, tmp_path):
+    server.files, slots = own_files(VALUES, tmp_path, 100_000), threading.Semaphore(2)
+
+    def limited(request):
+        if not slots.acquire(blocking=False):
+            return request.reply(429)
+        time.sleep(0.03)
+        slots.release()
+        return request.serve()
+
+    server.on("", limited)
+    assert_weights(load(), VALUES)
+    assert len(server.requests) < 4 * len(server.files)

@@ -59,3 +59,27 @@ def test_what_a_handler_cannot_do_is_refused():
     ):
         with pytest.raises(modelstow.UsageError, match="whole://m"):
             call()
+
+
+def test_a_part_cannot_replace_the_whole_through_get_handler():
+    modelstow.save(weights(), "whole://m")
+    handler = modelstow.get_handler("whole://m")
+    for part in (modelstow.load(source, weights="w1") for source in ("whole://m", handler)):
+        for call in (handler.save, lambda model: modelstow.save(model, handler)):
+            with pytest.raises(modelstow.UsageError, match="lose the others"):
+                call(part)
+    assert_weights(handler.load(), weights())
+
+
+def test_a_move_keeps_the_source_if_the_handler_gives_back_something_else(tmp_path):
+    class Lossy:
+        def save(self, artifacts):
+            self.model = artifacts.with_weights({"w0": [0]})
+
+        def load(self):
+            return self.model
+
+    modelstow.save(weights(), tmp_path)
+    with pytest.raises(modelstow.StorageError, match="does not hold what was written"):
+        modelstow.move(tmp_path, Lossy())
+    assert_weights(modelstow.load(tmp_path), weights())

@@ -1,4 +1,5 @@
 import asyncio
+import inspect
 import io
 import json
 from concurrent.futures import ThreadPoolExecutor
@@ -6,6 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import modelstow
+from modelstow._stored.options import LoadKeywords, LoadOptions
+from modelstow._verbs.load import load_aligned
 from tests.support.models import (
     GRAPH,
     assert_weights,
@@ -135,3 +138,29 @@ def test_importing_and_loading_bring_in_no_extra(tmp_path):
 def test_every_public_name_exists():
     assert all(getattr(modelstow, name) is not None for name in modelstow.__all__)
     assert modelstow.__all__ == sorted(modelstow.__all__)
+
+
+def test_from_files_refuses_two_paths_that_are_one_upload():
+    groups = [
+        {"paths": [f"{part}/w.bin"], "weights": [{"name": part, "shape": [], "dtype": "bool"}]}
+        for part in "ab"
+    ]
+    manifest = {"model.json": json.dumps(groups).encode()}
+    with pytest.raises(modelstow.CorruptModelError, match=r"'a/w\.bin', 'b/w\.bin' would both be"):
+        modelstow.from_files({**manifest, "w.bin": b"\1"})
+    assert modelstow.from_files({**manifest, "a/w.bin": b"\1", "b/w.bin": b"\0"}).weight_data == b"\1\0"
+
+
+def test_a_graph_and_its_manifest_may_be_on_different_backends(tmp_path, make_folder):
+    files, elsewhere = legacy_files(), make_folder("memory")
+    write_files(tmp_path, {"g.pb": files.pop("tensorflowjs_model.pb")})
+    elsewhere.put(files)
+    model = load_aligned(tmp_path / "g.pb", f"{elsewhere.url}/weights_manifest.json")
+    assert_weights(model, mixed())
+    assert model.model_topology == GRAPH
+
+
+def test_the_keywords_of_load_are_its_options():
+    parameters = list(inspect.signature(modelstow.load).parameters.values())[1:]
+    assert [parameter.name for parameter in parameters] == list(LoadKeywords.__annotations__)
+    assert LoadOptions(**{parameter.name: parameter.default for parameter in parameters}) == LoadOptions()

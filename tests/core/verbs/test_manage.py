@@ -1,12 +1,11 @@
-import gzip
 import json
-import time
-from datetime import timedelta
+import os
 
 import pytest
 
 import modelstow
 from tests.support.models import assert_weights, foreign_files, legacy_files, mixed, weights, write_files
+from tests.support.stores import fail
 
 ODD = "m #1?[a] é"
 
@@ -68,51 +67,6 @@ def test_removing_some_other_graph_spares_the_legacy_model_beside_it(tmp_path):
     assert modelstow.remove(tmp_path / "export.pb") == [str(tmp_path / "export.pb")]
 
 
-def test_prune_takes_only_tagged_files_and_waits_for_the_grace(folder):
-    old = modelstow.save(weights(1), f"{folder.url}/a", **folder.options)
-    crashed = modelstow.save(weights(1), f"{folder.url}/b", **folder.options)
-    folder.delete("b/model.json")
-    modelstow.save(weights(2), f"{folder.url}/a", keep_previous=True, **folder.options)
-    folder.put({"a/group1-shard1of1.bin": b"untagged"})
-    assert modelstow.prune(folder.url, **folder.options) == []
-    assert modelstow.prune(f"{folder.url}/b", grace=0, **folder.options) == [
-        f"{folder.url}/b/{crashed.shards[0]}"
-    ]
-    expected = [f"{folder.url}/a/{old.shards[0]}"]
-    assert modelstow.prune(f"{folder.url}/a/model.json", grace=0, dry_run=True, **folder.options) == expected
-    assert modelstow.prune(folder.url, grace=timedelta(0), **folder.options) == expected
-    assert len(folder.names()) == 3
-
-
-@pytest.mark.parametrize(
-    "spelling", ["{}/m/", "{}/m/model.json", "{}/link", "file://{}/m", "{}/m/../m", "local://{}/m"]
-)
-def test_a_move_onto_itself_is_refused(tmp_path, spelling):
-    modelstow.save(weights(), tmp_path / "m")
-    (tmp_path / "link").symlink_to(tmp_path / "m")
-    before = sorted((tmp_path / "m").iterdir())
-    with pytest.raises(modelstow.UsageError, match="the same model"):
-        modelstow.move(tmp_path / "m", spelling.format(tmp_path))
-    assert sorted((tmp_path / "m").iterdir()) == before
-
-
-def test_a_move_onto_a_twin_or_another_name_is_fine(folder):
-    folder.put({f"{place}/{name}": data for place in "ab" for name, data in foreign_files(weights()).items()})
-    modelstow.move(f"{folder.url}/a", f"{folder.url}/b", **folder.options)
-    result = modelstow.move(f"{folder.url}/b", f"{folder.url}/b/new.json", **folder.options)
-    assert folder.names() == sorted(f"b/{name}" for name in (*result.shards, "new.json"))
-    assert_weights(modelstow.load(result.url, **folder.options), weights())
-
-
-def test_a_move_whose_target_fails_leaves_the_source(folder, server, tmp_path):
-    modelstow.save(weights(), folder.url, **folder.options)
-    for target in (write_files(tmp_path / "taken", {"model.json": b"mine"}), server.url):
-        with pytest.raises(modelstow.ModelstowError):
-            modelstow.move(folder.url, target, source_options=folder.options["storage_options"])
-    assert_weights(modelstow.load(folder.url, **folder.options), weights())
-    assert server.requests == []
-
-
 @pytest.mark.parametrize("quantize", ["uint8", {"float16": "w1*", "uint16": True}])
 def test_a_streamed_quantization_equals_one_in_memory(folder, tmp_path, monkeypatch, quantize):
     monkeypatch.setattr("modelstow._stored.changing.payloads._BATCH", 9000)
@@ -158,24 +112,12 @@ def test_verify_finds_what_only_decoding_shows(tmp_path):
         modelstow.verify(tmp_path)
 
 
-@pytest.mark.parametrize(
-    "damage",
-    [lambda data: b"<<<<<<< HEAD\n" + data, lambda data: data[:9], gzip.compress, lambda data: b"{}"],
-)
-def test_prune_leaves_a_folder_whose_manifest_is_damaged(tmp_path, caplog, damage):
-    modelstow.save(weights(), tmp_path)
-    (tmp_path / "model.json").write_bytes(damage((tmp_path / "model.json").read_bytes()))
-    assert modelstow.prune(tmp_path, grace=0) == []
-    assert "model.json may be a damaged manifest" in caplog.text
-
-
-def test_another_models_save_does_not_start_the_grace(tmp_path, monkeypatch):
-    for name, days_ago in (("a.json", 9), ("b.json", 8), ("a.json", 0)):
-        monkeypatch.setattr(time, "time_ns", lambda ago=days_ago: int((time.time() - ago * 86400) * 10**9))
-        modelstow.save(weights(), tmp_path / name, keep_previous=True)
-    assert modelstow.prune(tmp_path) == []
-
-
-def test_a_misspelt_bucket_is_not_an_empty_one(s3):
-    with pytest.raises(modelstow.StorageError, match="no such bucket"):
-        modelstow.prune("s3://misspelt", storage_options=s3.options)
+def test_list_models_says_which_folder_it_could_not_read(tmp_path, monkeypatch, caplog):
+    for name in ("open", "shut"):
+        modelstow.save(weights(), tmp_path / name)
+    scandir = os.scandir
+    monkeypatch.setattr(
+        os, "scandir", lambda path: fail(PermissionError()) if path.endswith("shut") else scandir(path)
+    )
+    assert list(modelstow.list_models(tmp_path)) == [str(tmp_path / "open/model.json")]
+    assert "shut' cannot be read" in caplog.text

@@ -8,7 +8,7 @@ import pytest
 
 import modelstow
 from tests.support.models import assert_weights, digest, weights
-from tests.support.stores import DictStore
+from tests.support.stores import DictStore, fail
 
 pytestmark = pytest.mark.usefixtures("quick_retries")
 OLD, NEW = (modelstow.ModelArtifacts(weights(seed, size=20)) for seed in (1, 2))
@@ -106,7 +106,7 @@ def test_what_remains_is_the_old_model_or_the_new(
         assert (state("kv://source"), state("kv://target")) in (allowed[-1:] if succeeded else allowed), (
             fail_at
         )
-        assert succeeded or failure != "lost reply" or verb == "plain"
+        assert succeeded or failure != "lost reply"
         if next(steps) <= fail_at:
             break
     assert fail_at > 5
@@ -122,10 +122,6 @@ def once(when, name, suffix, act):
             act()
 
     return hook
-
-
-def fail(error):
-    raise error
 
 
 @pytest.mark.parametrize("suffix", [".bin", ".json"])
@@ -228,3 +224,35 @@ def test_a_write_that_outlives_a_failed_save_removes_itself(objects, register):
     finished.set()
     threads[0].join(10)
     assert objects == {}
+
+
+@pytest.mark.parametrize("verb", ["save", "remove"])
+def test_old_shards_stay_if_the_change_is_not_known_to_be_durable(objects, register, verb):
+    old = modelstow.save(OLD, "kv://m")
+    operation = {"save": "write", "remove": "delete"}[verb]
+    hook = once("after", operation, "model.json", lambda: fail(OSError(errno.EIO, "the flush failed")))
+    register("kv", lambda url: Hooked(objects, hook))
+    modelstow.save(NEW, "kv://m") if verb == "save" else modelstow.remove("kv://m")
+    assert state("kv://m") == ("new" if verb == "save" else None)
+    assert f"kv://m/{old.shards[0]}" in objects
+
+
+def test_a_reader_gives_up_on_a_model_that_is_always_replaced(objects, register):
+    modelstow.save(OLD, "kv://m")
+    saves = itertools.count()
+
+    class Restless(DictStore):
+        def read(self, url):
+            if url.endswith(".bin") and next(saves) < 300:
+                modelstow.save(NEW, "plain://m")
+                raise FileNotFoundError(url)
+            return super().read(url)
+
+    class Alias(DictStore):
+        def stow_normalize(self, url):
+            return url.replace("plain:", "kv:")
+
+    register("plain", lambda url: Alias(objects))
+    register("kv", lambda url: Restless(objects))
+    with pytest.raises(modelstow.StorageError, match="replaced faster than it can be read"):
+        modelstow.load("kv://m")

@@ -3,10 +3,14 @@ import os
 import re
 import stat
 
+import numpy as np
 import pytest
 
 import modelstow
+from modelstow._format.checksums import Checksummer
 from tests.support.models import assert_weights, foreign_files, mixed, weights, write_files
+from tests.support.processes import python
+from tests.support.stores import WRITES, fail
 
 
 def test_an_overwrite_leaves_only_the_new_model_and_other_files(folder):
@@ -116,3 +120,67 @@ def test_shards_reach_the_disk_before_the_manifest_is_replaced(tmp_path, monkeyp
 def test_bad_options(tmp_path, options):
     with pytest.raises(TypeError, match=next(iter(options))):
         modelstow.save(weights(), tmp_path, **options)
+
+
+@pytest.mark.parametrize("size", [1000, 4_500_000], ids=["held", "streamed"])
+def test_what_is_hashed_is_what_is_sent_while_an_array_changes(folder, monkeypatch, size):
+    def hash_and_train(self, chunks):
+        for chunk in watch(self, chunks):
+            array[:] += 1
+            yield chunk
+
+    array, watch = np.zeros(size, "f4"), Checksummer.watch
+    monkeypatch.setattr(Checksummer, "watch", hash_and_train)
+    folder.save({"w": array}, shard_size=1 << 30)
+    assert array[0] > 0
+    assert modelstow.verify(folder.url, **folder.options).checksummed
+
+
+def test_an_interrupted_plain_save_can_be_repeated(folder):
+    result = folder.save(weights(1), shard_size=5000, shard_names="plain")
+    for name in (result.shards[1], "model.json"):
+        folder.delete(name)
+    with pytest.raises(
+        modelstow.TargetExistsError, match=r"delete 'group1-shard1of3\.bin', 'group1-shard3of3\.bin'"
+    ):
+        folder.save(weights(2), shard_size=5000, shard_names="plain")
+    for _ in range(2):
+        folder.save(weights(1), shard_size=5000, shard_names="plain")
+        assert_weights(folder.load(), weights(1))
+        assert folder.names() == [*result.shards, "model.json"]
+
+
+def test_a_killed_plain_save_leaves_no_part_of_a_shard(tmp_path):
+    code = """
+        import os, sys, numpy, modelstow
+        kill = lambda done, total: done and os._exit(0)
+        values = {"w": numpy.ones(5_000_000, "f4")}
+        modelstow.save(values, sys.argv[1], shard_size=1 << 30, shard_names="plain", progress=kill)
+    """
+    python(code, tmp_path)
+    assert [file.suffix for file in tmp_path.iterdir()] == [".tmp"]
+
+
+@pytest.mark.parametrize("size", [1000, 4_500_000], ids=["held", "streamed"])
+def test_a_failure_of_progress_is_the_callers_own(folder, size):
+    with pytest.raises(ConnectionAbortedError):
+        folder.save(
+            weights(count=1, size=size),
+            shard_size=1 << 30,
+            progress=lambda done, _: done and fail(ConnectionAbortedError()),
+        )
+    assert folder.names() == []
+
+
+def test_what_json_cannot_hold_is_named_before_anything_is_written(folder, before):
+    folder.put(foreign_files(weights(), modelTopology={"layers": [{"max": float("inf")}]}))
+    before(folder, WRITES, pytest.fail)
+    with pytest.raises(modelstow.UsageError, match=r"model\.json: .*modelTopology\.layers\.0\.max is inf"):
+        modelstow.copy(folder.url, f"{folder.url}/copy", **folder.options)
+    with pytest.raises(modelstow.UsageError, match=r"userDefinedMetadata\.loss is nan"):
+        folder.save(modelstow.ModelArtifacts(weights(), user_defined_metadata={"loss": np.float32("nan")}))
+
+
+def test_the_bytes_of_a_saved_model_are_not_a_topology(tmp_path):
+    with pytest.raises(modelstow.UsageError, match="SavedModel"):
+        modelstow.save(modelstow.ModelArtifacts(model_topology=b"\x08\x01\x12\0"), tmp_path)
