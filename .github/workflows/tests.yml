@@ -16,6 +16,8 @@ jobs:
     timeout-minutes: 40
     steps:
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0 # A test builds the last release.
       - run: git config --global --add safe.directory '*'
       - uses: mamba-org/setup-micromamba@v2
         with:
