@@ -138,9 +138,10 @@ def _start_thread(target: Callable[[], None]) -> bool:
 
 def run_all(work: Callable[[T], R], items: Sequence[T], workers: Workers | int) -> list[R]:
     """Return `work(item)` for every item. They are started in order."""
-    wanted, most = (Workers(workers, workers) if isinstance(workers, int) else workers).at_most(len(items))
-    if most <= 1:
+    first, most = (workers, workers) if isinstance(workers, int) else workers
+    if len(items) <= 1 or most <= 1:
         return [work(item) for item in items]
+    wanted = min(first, most)
 
     scope = _Scope()
     results: list[Any] = [None] * len(items)
@@ -168,7 +169,7 @@ def run_all(work: Callable[[T], R], items: Sequence[T], workers: Workers | int) 
     try:
         with on_cancel(scope.cancel):
             while not failures and (running or not started):
-                while started < wanted and length_hint(pending) and not scope.crowded:
+                while started < min(wanted, len(items)) and length_hint(pending) and not scope.crowded:
                     if _start_thread(serve):
                         running += 1
                     started += 1

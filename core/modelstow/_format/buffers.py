@@ -88,13 +88,19 @@ def offsets_of(sizes: Iterable[int]) -> list[int]:
 class Rope:
     """Several buffers read as one."""
 
-    def __init__(self, parts: Iterable[Bytes]) -> None:
-        self._parts = [memoryview(part) for part in parts]
+    def __init__(self, parts: Iterable[memoryview]) -> None:
+        self._parts = [part for part in parts if len(part)]
         self._starts = offsets_of(map(len, self._parts))
         self.size = self._starts[-1]
 
     def chunks(self, start: int, stop: int) -> list[memoryview]:
-        return [self._parts[part][a:b] for part, a, b in overlaps(self._starts, start, stop)]
+        if start >= stop:
+            return []
+        first, last = bisect_right(self._starts, start) - 1, bisect_right(self._starts, stop - 1) - 1
+        chunks = self._parts[first : last + 1]
+        chunks[-1] = chunks[-1][: stop - self._starts[last]]
+        chunks[0] = chunks[0][start - self._starts[first] :]
+        return chunks
 
     def read(self, start: int, stop: int) -> Bytes:
         return join(self.chunks(start, stop))

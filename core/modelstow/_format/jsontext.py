@@ -30,8 +30,9 @@ def _check_limits(utf8: bytes) -> None:
 
 def parse(data: bytes) -> Any:
     try:
-        text = data.decode(json.detect_encoding(data))
-        _check_limits(text.encode())
+        encoding = json.detect_encoding(data)
+        text = data.decode(encoding)
+        _check_limits(data if encoding == "utf-8" else text.encode())
         return json.loads(text)
     except CorruptModelError:
         raise
@@ -47,6 +48,16 @@ def serialize(value: Any) -> bytes:
     except (TypeError, ValueError, RecursionError) as error:
         cause = _first_non_finite(value) or error
         raise UsageError(f"the model cannot be written as JSON: {cause}") from None
+    return data
+
+
+def join_objects(first: bytes, second: bytes) -> bytes:
+    """Return one object with the members of two that `serialize` gave. The second has at least one."""
+    data = second if first == b"{}" else b"%s,%s" % (first[:-1], second[1:])
+    try:
+        _check_limits(data)
+    except CorruptModelError as error:
+        raise UsageError(f"the model cannot be written as JSON: {error}") from None
     return data
 
 

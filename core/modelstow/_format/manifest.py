@@ -1,7 +1,6 @@
 """Reading model.json. docs/format.md describes the key that we add."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._errors import CorruptModelError
 from .._text import listing, quoted
@@ -9,7 +8,7 @@ from . import jsontext, limits
 from .checksums import ShardChecksums, json_checksum
 from .jsontext import NotAModelError
 from .shards import check_distinct, check_order
-from .specs import Layout, Spec, check_specs, is_count
+from .specs import Layout, Spec, check_specs, is_count, known_sizes
 
 KEY = "modelstow"
 VERSION = 1
@@ -20,8 +19,7 @@ _ACCEPT_AN_EDIT = (
 )
 
 
-@dataclass(frozen=True)
-class ManifestGroup:
+class ManifestGroup(NamedTuple):
     """One entry of `weightsManifest`: some weights, and the shards that hold their bytes."""
 
     paths: list[str]
@@ -35,8 +33,7 @@ class ManifestGroup:
     """Known if modelstow wrote the group."""
 
 
-@dataclass(frozen=True)
-class Manifest:
+class Manifest(NamedTuple):
     """A manifest that has been checked in full."""
 
     document: dict[str, Any]
@@ -46,8 +43,7 @@ class Manifest:
     """The path and checksums of the file that holds a binary topology."""
 
 
-@dataclass(frozen=True)
-class Outline:
+class Outline(NamedTuple):
     """What can be told about a manifest even if its weights could not be loaded."""
 
     paths: list[str]
@@ -175,12 +171,21 @@ def _with_checksums(group: ManifestGroup, ours: dict[str, Any] | None) -> Manife
         return group
     shards, strings = ours.get("shards"), ours.get("stringSizes") or []
     if isinstance(shards, list) and isinstance(strings, list) and len(shards) == len(group.paths):
-        checksums, unused = list(map(ShardChecksums.parse, shards)), iter(strings)
-        sizes = [next(unused, -1) if layout.stored_as is None else layout.nbytes for layout in group.layouts]
-        valid = [int(size) for size in sizes if size is not None and is_count(size)]
-        if len(valid) == len(sizes) and sum(valid) == sum(shard.size for shard in checksums):
-            return replace(group, checksums=checksums, tensor_sizes=valid)
+        checksums = list(map(ShardChecksums.parse, shards))
+        sizes = _with_string_sizes(group.layouts, strings) if strings else known_sizes(group.layouts)
+        if sizes is not None and sum(sizes) == sum(shard.size for shard in checksums):
+            return group._replace(checksums=checksums, tensor_sizes=sizes)
     raise CorruptModelError(
         f"the weights and paths of the group with shards {listing(group.paths, 1)} disagree with its "
         "recorded sizes; if it was edited on purpose, load with verify_checksums=False"
     )
+
+
+def _with_string_sizes(layouts: list[Layout], recorded: list[Any]) -> list[int] | None:
+    """Return every tensor's size, or None if the recorded ones are too few or are not sizes."""
+    if len(recorded) < sum(layout.stored_as is None for layout in layouts) or not all(
+        map(is_count, recorded)
+    ):
+        return None
+    unused = map(int, recorded)
+    return [next(unused) if layout.stored_as is None else layout.nbytes or 0 for layout in layouts]

@@ -1,17 +1,17 @@
 """Writing model.json."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from . import jsontext
-from .checksums import ShardChecksums
+from .checksums import ShardChecksums, checksums_of
 from .manifest import KEY, VERSION, specs_checksum, topology_checksum
 from .specs import Spec
 
 
-@dataclass(frozen=True)
-class WrittenGroup:
+class WrittenGroup(NamedTuple):
     """A group of weights whose shards have been written."""
 
     shards: Mapping[str, ShardChecksums]
@@ -21,16 +21,28 @@ class WrittenGroup:
     extra: dict[str, Any]
 
 
-def split_topology(document: dict[str, Any]) -> tuple[dict[str, Any], bytes | None]:
-    """Return a private copy of a document as plain JSON, and its binary topology, which needs a file."""
-    topology = document.get("modelTopology")
-    if not isinstance(topology, bytes):
-        return jsontext.plain_copy(document), None
-    return jsontext.plain_copy({**document, "modelTopology": None}), topology
+class Head(NamedTuple):
+    """All of a model but its weights, as text. It is made first, so that bad JSON fails before any upload."""
+
+    text: bytes
+    graph: bytes | None
+    """A binary topology, which needs a file of its own."""
+    has_topology: bool
+    checksum: str
+
+    @classmethod
+    def of(cls, document: dict[str, Any], *, has_groups: bool) -> Head:
+        topology = document.get("modelTopology")
+        graph = topology if isinstance(topology, bytes) else None
+        if graph is not None:
+            document = {**document, "modelTopology": None}
+        text = jsontext.serialize(document)
+        graph_entry = None if graph is None else checksums_of([graph]).to_json()
+        return cls(text, graph, topology is not None, topology_checksum(document, graph_entry, has_groups))
 
 
 def serialize(
-    document: dict[str, Any],
+    head: Head,
     groups: Sequence[WrittenGroup],
     topology: tuple[str, ShardChecksums] | None,
     *,
@@ -40,15 +52,14 @@ def serialize(
     """Return a manifest's text. With `prefer_bare`, a model of weights alone is only a list of groups."""
     entries = [_group_json(group, index, len(groups)) for index, group in enumerate(groups)]
     about_the_commit = {"commit": commit} if commit else {}
-    if prefer_bare and entries and not document:
+    if prefer_bare and entries and head.text == b"{}":
         entries[0][KEY] |= about_the_commit
         return jsontext.serialize(entries)
-    ours: dict[str, Any] = {"version": VERSION, **about_the_commit}
+    ours: dict[str, Any] = {"version": VERSION, "checksum": head.checksum, **about_the_commit}
     if topology:
         path, checksums = topology
         ours["topology"] = {"path": path, **checksums.to_json()}
-    ours["checksum"] = topology_checksum(document, ours.get("topology"), bool(groups))
-    return jsontext.serialize({**document, "weightsManifest": entries, KEY: ours})
+    return jsontext.join_objects(head.text, jsontext.serialize({"weightsManifest": entries, KEY: ours}))
 
 
 def _group_json(group: WrittenGroup, index: int, group_count: int) -> dict[str, Any]:

@@ -80,7 +80,8 @@ def new_dtype(spec: Spec, dtypes: Mapping[str, str]) -> str | None:
 
 
 def quantize(group: Group, dtypes: Mapping[str, str]) -> tuple[Group, list[QuantizedWeight]]:
-    changes = [(i, dtype) for i, spec in enumerate(group.specs) if (dtype := new_dtype(spec, dtypes))]
+    specs = group.specs if dtypes else []
+    changes = [(index, dtype) for index, spec in enumerate(specs) if (dtype := new_dtype(spec, dtypes))]
     if not changes:
         return group, []
     values = [np.asarray(value) for value in decode(group.pick([index for index, _ in changes]))]

@@ -22,6 +22,7 @@ _TAGGED = re.compile(
 )
 _PLAIN = re.compile(r"group\d+-shard\d+of\d+(?:\.bin)?|topology\.pb", re.ASCII)
 _NUMBERED = re.compile(r"(.*shard)(\d{1,9})((?:of\d+)?(?:\..*)?)", re.ASCII)
+_SIMPLE_NAME = re.compile(r"\w[\w.-]*")
 _OUTSIDE = re.compile(r"^(/|[A-Za-z]:|\.\.(/|$)|\.$)|[\x00-\x1f\x7f]")
 
 
@@ -75,6 +76,8 @@ def readable_by_tfjs(groups: Sequence[Sequence[int]]) -> list[list[int]]:
 
 def inside_folder(path: str) -> str | None:
     """The normal form of a manifest's path, or None if any storage could take it to lead elsewhere."""
+    if _SIMPLE_NAME.fullmatch(path):
+        return path
     # Browsers and Windows take a backslash for a slash, and web servers undo percent-escapes.
     normal, decoded = (posixpath.normpath(form.replace("\\", "/")) for form in (path, unquote(path)))
     if "://" in path or "::" in path or _OUTSIDE.search(normal) or _OUTSIDE.search(decoded):
@@ -84,6 +87,8 @@ def inside_folder(path: str) -> str | None:
 
 def check_order(paths: Sequence[str]) -> None:
     """Refuse a list that was sorted as text or has repeats: its bytes would decode, as the wrong weights."""
+    if len(paths) < 2:
+        return
     found = [match for path in paths if (match := _NUMBERED.fullmatch(path))]
     if len(found) == len(paths) and len({(match[1], match[3]) for match in found}) == 1:
         for first, second in pairwise(found):
@@ -98,7 +103,7 @@ def check_distinct(paths: Sequence[str]) -> None:
     """Refuse a file that is named twice: a small upload could otherwise fill any amount of memory."""
     seen = set()
     for path in paths:
-        normal = posixpath.normpath(unquote(path).replace("\\", "/"))
+        normal = inside_folder(unquote(path)) or path
         if normal in seen:
             raise CorruptModelError(f"it names the shard {quoted(path)} more than once")
         seen.add(normal)

@@ -43,17 +43,19 @@ def check_specs(specs: Any) -> tuple[list[Spec], list[Layout]]:
         raise CorruptModelError(f"the weights of a group must be a list, not {quoted(specs)}")
     checked: list[Spec] = []
     layouts: list[Layout] = []
-    plain: dict[tuple[Any, ...], Layout] = {}
+    seen: dict[tuple[Any, ...], Layout] = {}
     for spec in specs:
         try:
             key = (spec["dtype"], *spec["shape"])
-            layout = plain.get(key) if len(spec) == 3 and type(spec["name"]) is str else None
-        except (KeyError, TypeError):
+            if len(spec) != 3:
+                key = (key, _check_quantization(spec["quantization"], spec["dtype"]))
+            layout = seen.get(key) if type(spec["name"]) is str and type(spec["shape"]) is list else None
+        except (KeyError, TypeError, CorruptModelError):  # The full check says what is wrong, if anything is.
             key, layout = (), None
-        if layout is None or type(spec["shape"]) is not list:
+        if layout is None:
             spec, layout = _check(spec)
-            if len(spec) == 3:
-                plain[key] = layout
+            if key:
+                seen[key] = layout
         checked.append(spec)
         layouts.append(layout)
     return checked, layouts

@@ -3,7 +3,7 @@
 from .artifacts import ModelArtifacts, contents_of
 from .checksums import checksums_of
 from .group import Group
-from .manifest_writing import WrittenGroup, serialize, split_topology
+from .manifest_writing import Head, WrittenGroup, serialize
 from .shards import MANIFEST, topology_name
 from .specs import as_tfjs_reads
 
@@ -16,13 +16,13 @@ def to_files(model: ModelArtifacts) -> dict[str, list[memoryview]]:
     The weights are not copied. All groups become one, as that protocol demands.
     """
     contents = contents_of(model)
-    document, topology = split_topology(contents.document)
+    head = Head.of(contents.document, has_groups=True)
     group = Group.merge(contents.groups)
     files = {_WEIGHTS: group.chunks()}
     shards = {f"./{_WEIGHTS}": checksums_of(files[_WEIGHTS])}
     written = WrittenGroup(shards, list(map(as_tfjs_reads, group.specs)), group.string_sizes(), {})
     topology_file = None
-    if topology is not None:
-        files[topology_name(None)] = [memoryview(topology)]
-        topology_file = topology_name(None), checksums_of([topology])
-    return {MANIFEST: [memoryview(serialize(document, [written], topology_file))], **files}
+    if head.graph is not None:
+        files[topology_name(None)] = [memoryview(head.graph)]
+        topology_file = topology_name(None), checksums_of([head.graph])
+    return {MANIFEST: [memoryview(serialize(head, [written], topology_file))], **files}

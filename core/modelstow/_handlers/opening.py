@@ -9,10 +9,8 @@ from typing import Protocol, TypeAlias
 from .._errors import OptionError
 from .._format.artifacts import ModelArtifacts
 from .._plugins.backend import IOHandler
-from .._plugins.choice import split_scheme
 from .._storage.opening import Opened, StorageOptions, UrlOrPath, open_url
 from .._storage.progress import Progress
-from .._storage.storage import Storage
 from .._stored.options import LoadOptions, SaveOptions
 from .._stored.results import SaveResult
 from .cache.settings import cache_for
@@ -59,13 +57,10 @@ def open_handler(location: Location, storage_options: StorageOptions | None = No
 
 
 def _handler_for(opened: Opened) -> Handler:
-    whole = WholeModelHandler(*opened)
     if not opened.has("read"):
-        return whole
-    storage, scheme = Storage(opened.backend, opened.options), split_scheme(opened.url)[0]
-    if opened.has("save") and not opened.has("write"):
-        return PostingHandler(storage, scheme, opened.url, sender=whole)
-    return StoreHandler(storage, scheme, opened.url)
+        return WholeModelHandler(*opened)
+    takes_only_whole_models = opened.has("save") and not opened.has("write")
+    return PostingHandler(opened) if takes_only_whole_models else StoreHandler(opened)
 
 
 def loader_for(handler: Handler, options: LoadOptions) -> Loader:

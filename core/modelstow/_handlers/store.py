@@ -11,16 +11,11 @@ from .._errors import StorageError
 from .._format.artifacts import Contents, ModelArtifacts, contents_of
 from .._format.group import Group
 from .._format.info import ModelInfo
+from .._plugins.choice import split_scheme
 from .._storage.errors import with_url
-from .._storage.opening import UrlOrPath, open_storage, scheme_and_url
+from .._storage.opening import Opened, UrlOrPath, open_storage, scheme_and_url
 from .._storage.progress import Progress
 from .._storage.storage import Storage
-from .._stored.changing.draft import Draft
-from .._stored.changing.moving import copy_and_verify
-from .._stored.changing.pruning import prune_tree
-from .._stored.changing.removing import SourceReplacedError, files_to_remove, remove_model
-from .._stored.changing.saving import Terms, save_model
-from .._stored.changing.target import Target
 from .._stored.finding import FoundModel, find_graph, find_model, read_manifest
 from .._stored.listing import list_models
 from .._stored.model import ShardLocator, StoredModel, checked_path, describe_found
@@ -31,6 +26,7 @@ from .._stored.reading.verifying import verify_model
 from .._stored.results import SaveResult
 from .._text import shown
 from .handler import Handler
+from .whole import WholeModelHandler
 
 T = TypeVar("T")
 
@@ -39,20 +35,22 @@ T = TypeVar("T")
 class StoreHandler(Handler):
     """A model, or a folder of models, in a Store."""
 
-    storage: Storage
-    scheme: str
-    given_url: str
+    opened: Opened
     weight_path_prefix: UrlOrPath | None = None
     weight_url_converter: UrlConverter | None = None
     weights_manifest: UrlOrPath | Literal[False] | None = None
 
     @cached_property
+    def storage(self) -> Storage:
+        return Storage(self.opened.backend, self.opened.options)
+
+    @cached_property
     def url(self) -> str:
-        return self.storage.normalize(self.given_url)
+        return self.storage.normalize(self.opened.url)
 
     @property
     def name(self) -> str:
-        return shown(self.given_url)
+        return shown(self.opened.url)
 
     def identity(self) -> str:
         return self.storage.identity(self.url)
@@ -78,6 +76,8 @@ class StoreHandler(Handler):
         return self.read(lambda reader: target.receive_copy(reader, options, progress))
 
     def move_to(self, target: Handler, options: SaveOptions, progress: Progress) -> SaveResult:
+        from .._stored.changing import SourceReplacedError, remove_model
+
         self.storage.require(self.url, "move", "delete", "list")
         copied, result = self.read(
             lambda reader: (reader.model.found, target.receive_move(reader, options, progress))
@@ -113,7 +113,7 @@ class StoreHandler(Handler):
 
     def _file_opener(self) -> Callable[[UrlOrPath], tuple[Storage, str]]:
         """Files of this scheme share this storage and its options. Any other scheme is opened once."""
-        storages = {self.scheme: self.storage}
+        storages = {split_scheme(self.opened.url)[0]: self.storage}
 
         def open_file(location: UrlOrPath) -> tuple[Storage, str]:
             scheme, url = scheme_and_url(location)
@@ -139,31 +139,39 @@ class StoreHandler(Handler):
     def save(
         self, model: ModelArtifacts | Mapping[str, Any], options: SaveOptions, progress: Progress
     ) -> SaveResult:
+        from .._stored.changing import Draft, Target, save_model
+
         target = Target.of(self.storage, self.url)
         if isinstance(model, ModelArtifacts):
             draft = Draft.of_contents(contents_of(model), options.quantize, borrowed=False)
         else:
             contents = Contents({}, (Group.from_values(model, borrow=True),))
             draft = Draft.of_contents(contents, options.quantize, borrowed=True)
-        return save_model(draft, target, options, progress, Terms()).result
+        return save_model(draft, target, options, progress).result
 
     def receive_copy(self, source: ModelReader, options: SaveOptions, progress: Progress) -> SaveResult:
+        from .._stored.changing import Draft, Target, save_model
+
         target = Target.of(self.storage, self.url)
-        return save_model(
-            Draft.of_stored(source, options.quantize), target, options, progress, Terms()
-        ).result
+        return save_model(Draft.of_stored(source, options.quantize), target, options, progress).result
 
     def receive_move(self, source: ModelReader, options: SaveOptions, progress: Progress) -> SaveResult:
+        from .._stored.changing import Target, copy_and_verify
+
         return copy_and_verify(source, Target.of(self.storage, self.url), options, progress)
 
     # Managing
 
     def remove(self, *, dry_run: bool) -> list[str]:
+        from .._stored.changing import files_to_remove, remove_model
+
         self.storage.require(self.url, "remove", "delete", "list")
         found = self.find()
         return files_to_remove(found) if dry_run else remove_model(found, only_if_unchanged=False)
 
     def prune(self, grace: float, *, dry_run: bool) -> list[str]:
+        from .._stored.changing import prune_tree
+
         self.storage.require(self.url, "prune", "delete", "list")
         return prune_tree(self.storage, self.url, grace, dry_run=dry_run)
 
@@ -172,11 +180,12 @@ class StoreHandler(Handler):
         return list_models(self.storage, self.storage.as_folder(self.url))
 
 
-@dataclass(frozen=True, repr=False, kw_only=True)
 class PostingHandler(StoreHandler):
     """A Store that is read file by file, but takes a model only whole, as HTTP does."""
 
-    sender: Handler
+    @property
+    def sender(self) -> Handler:
+        return WholeModelHandler(*self.opened)
 
     def save(
         self, model: ModelArtifacts | Mapping[str, Any], options: SaveOptions, progress: Progress

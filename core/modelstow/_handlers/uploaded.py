@@ -10,8 +10,8 @@ from .._format.artifacts import ModelArtifacts
 from .._format.buffers import Bytes
 from .._format.shards import BARE_MANIFEST, MANIFEST
 from .._storage.errors import corrupt
+from .._storage.opening import Opened
 from .._storage.progress import Progress
-from .._storage.storage import Storage
 from .._stored.options import LoadOptions
 from .._stored.reading.attempt import ModelReader
 from .._stored.reading.loading import load_model
@@ -52,7 +52,7 @@ def load_uploaded(files: Mapping[str, Bytes]) -> ModelArtifacts:
                 raise corrupt(reader.model.url, cause)
         return load_model(reader, LoadOptions(), Progress())
 
-    return StoreHandler(Storage(store, {}), "", _model_name(files)).read(load)
+    return StoreHandler(Opened(store, _model_name(files), {})).read(load)
 
 
 def _model_name(files: Mapping[str, Bytes]) -> str:

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from .._errors import OptionError, PluginError, UsageError
+from .._errors import OptionError, PluginError, StorageError, UsageError
 from .._format.artifacts import ModelArtifacts, assemble, contents_of, subset
 from .._format.info import ModelInfo, describe_loaded
 from .._format.quantization import choose_dtypes, quantize
@@ -14,7 +13,6 @@ from .._format.specs import as_tfjs_reads
 from .._storage.errors import guarded
 from .._storage.opening import StorageOptions
 from .._storage.progress import Progress
-from .._stored.changing.moving import not_what_was_written
 from .._stored.model import short_hash
 from .._stored.options import LoadOptions, SaveOptions
 from .._stored.reading.attempt import ModelReader
@@ -24,13 +22,13 @@ from .._text import Url, shown
 from .handler import Handler
 
 
-@dataclass(frozen=True, repr=False)
 class WholeModelHandler(Handler):
     """An object with `load()`, `save(artifacts)` or both. `url` is None if the caller made it."""
 
-    backend: Any
-    url: str | None = None
-    storage_options: StorageOptions = field(default_factory=dict)
+    def __init__(
+        self, backend: Any, url: str | None = None, storage_options: StorageOptions | None = None
+    ) -> None:
+        self.backend, self.url, self.storage_options = backend, url, storage_options or {}
 
     @property
     def name(self) -> str:
@@ -81,7 +79,7 @@ class WholeModelHandler(Handler):
         model = load_model(source, LoadOptions(), progress)
         result = self.save(model, options, progress)
         if _comparable(self._load()) != _comparable(model):
-            raise not_what_was_written(self.name)
+            raise StorageError(f"{self.name}: it does not hold what was written, so the source stays")
         return result
 
     def _origin_ids(self) -> frozenset[str]:

@@ -76,15 +76,30 @@ static int put_number(Output *out, PyObject *value) {
 
 static int put_list(Output *out, PyObject *list, int depth) {
     if (put(out, "[", 1)) return -1;
-    for (Py_ssize_t i = 0; i < PyList_Size(list); i++)
+    for (Py_ssize_t i = 0, size = PyList_Size(list); i < size; i++)
         if (put_value(out, PyList_GetItem(list, i), depth + 1)) return -1;
     return put(out, "]", 1);
 }
 
-static int compare_keys(const void *first, const void *second) {
+static inline int compare_keys(const void *first, const void *second) {
     Text a = ((const Member *)first)->key, b = ((const Member *)second)->key;
+    if (*a.utf8 != *b.utf8) return (unsigned char)*a.utf8 - (unsigned char)*b.utf8; /* Text ends in a NUL. */
     int order = memcmp(a.utf8, b.utf8, (size_t)(a.size < b.size ? a.size : b.size));
     return order ? order : (a.size > b.size) - (a.size < b.size);
+}
+
+/* Most objects have three or four members, and for those qsort's set-up costs more than the sorting. */
+static void sort_members(Member *members, size_t count) {
+    if (count > FEW_MEMBERS) {
+        qsort(members, count, sizeof(Member), compare_keys);
+        return;
+    }
+    for (size_t next = 1; next < count; next++) {
+        Member member = members[next];
+        size_t at = next;
+        for (; at && compare_keys(&members[at - 1], &member) > 0; at--) members[at] = members[at - 1];
+        members[at] = member;
+    }
 }
 
 static int put_members(Output *out, PyObject *dict, Member *members, int depth) {
@@ -96,7 +111,7 @@ static int put_members(Output *out, PyObject *dict, Member *members, int depth) 
         if (text_of(out, key, &members[count].key)) return -1;
         members[count++].value = value;
     }
-    if (count > 1) qsort(members, count, sizeof(Member), compare_keys);
+    sort_members(members, count);
     if (put(out, "{", 1)) return -1;
     for (size_t i = 0; i < count; i++)
         if (put_text(out, members[i].key) || put_value(out, members[i].value, depth + 1)) return -1;

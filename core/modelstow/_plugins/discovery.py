@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
+from typing import NamedTuple
 
 import pluggy
 
@@ -13,8 +13,9 @@ from .._text import printable
 from .backend import PROJECT, Backend, Hooks
 
 
-@dataclass(frozen=True)
-class Plugin:
+class Plugin(NamedTuple):
+    """An installed entry point, with the backends that it offers or the failure that it met."""
+
     entry_point: EntryPoint
     backends: tuple[Backend, ...] = ()
     failure: Exception | SystemExit | None = None

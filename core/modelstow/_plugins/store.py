@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol, TypeAlias
+from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
 SwapSupport: TypeAlias = Literal["full", "writes", "none"]
 
@@ -88,8 +88,7 @@ class Upload:
         return cls(chunks=[memoryview(data)], size=len(data))
 
 
-@dataclass(frozen=True, kw_only=True)
-class Expected:
+class Expected(NamedTuple):
     """An object as it was read. `stow_swap` may compare either field.
 
     Attributes:
@@ -101,8 +100,7 @@ class Expected:
     version: str | None
 
 
-@dataclass(frozen=True, kw_only=True)
-class UnfinishedUpload:
+class UnfinishedUpload(NamedTuple):
     """An upload in parts that was begun and not completed. The service keeps its parts until it is aborted.
 
     Attributes:

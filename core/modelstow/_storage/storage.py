@@ -14,6 +14,7 @@ from .errors import guarded, with_url
 from .retries import Retries
 
 T = TypeVar("T")
+U = TypeVar("U")
 
 _RETRIES = 4
 _NEAR_WORKERS, _MOST_WORKERS = min(CPUS + 1, 16), 64
@@ -21,11 +22,10 @@ _DISTANT_LATENCY = 0.008
 """Beyond this wait for a reply, more connections hide more latency than their threads cost."""
 
 
-def within_all(each: Iterable[Workers]) -> Workers:
+def within_all(each: Sequence[Workers]) -> Workers:
     """Enough threads for the slowest of several storages, within the limit of each."""
-    each = list(each)
-    most = min(workers.most for workers in each)
-    return Workers(max(workers.first for workers in each), most).at_most(most)
+    firsts, mosts = zip(*each, strict=True)
+    return Workers(min(max(firsts), *mosts), min(mosts))
 
 
 class Storage:
@@ -59,7 +59,13 @@ class Storage:
     def workers(self, latency: float = 0.0) -> Workers:
         """The threads to use, given how long a reply took."""
         most = getattr(self._store, "stow_concurrency", _MOST_WORKERS)
-        return Workers(most if self.is_distant(latency) else _NEAR_WORKERS, most).at_most(most)
+        return Workers(most if self.is_distant(latency) else min(_NEAR_WORKERS, most), most)
+
+    def side_by_side(self, first: Callable[[], T], second: Callable[[], U]) -> tuple[T, U]:
+        """Make two calls, at once if that can save a round trip."""
+        threads = self.workers().most if self.remote else 1
+        results: list[Any] = run_all(lambda call: call(), [first, second], threads)
+        return results[0], results[1]
 
     def new_retries(self) -> Retries:
         return Retries(getattr(self._store, "stow_retries", _RETRIES))
@@ -71,7 +77,7 @@ class Storage:
         retries = self.new_retries()
         while True:
             try:
-                return self.once(url, call, *arguments)
+                return guarded(url, self.options, call, *arguments)
             except ModelstowError as error:
                 retries.wait_or_raise(error)
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
+from typing import NamedTuple
 
 from .._errors import AccessDeniedError, CorruptModelError, ModelNotFoundError, ModelstowError, StorageError
 from .._format import limits, manifest
@@ -36,12 +37,16 @@ class ManifestFile:
         return self.data.startswith(TOMBSTONE)
 
     def outline(self) -> manifest.Outline:
+        """Raises CorruptModelError if the file is not a manifest."""
+        return self._outline
+
+    @cached_property
+    def _outline(self) -> manifest.Outline:
         with naming_file(self.url):
             return manifest.outline(self.data)
 
 
-@dataclass(frozen=True, repr=False)
-class GraphFile:
+class GraphFile(NamedTuple):
     """A `.pb` that was named by itself, or by the legacy layout."""
 
     url: str
@@ -49,8 +54,7 @@ class GraphFile:
     version: str | None
 
 
-@dataclass(frozen=True, repr=False)
-class FoundModel:
+class FoundModel(NamedTuple):
     """The files that stand for a model: a manifest, a `.pb`, or the legacy pair of both."""
 
     storage: Storage

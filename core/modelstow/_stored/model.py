@@ -38,8 +38,7 @@ class StoredGroup:
     files: tuple[StoredFile, ...]
 
 
-@dataclass(frozen=True, repr=False)
-class StoredModel:
+class StoredModel(NamedTuple):
     """One version of a model: its checked manifest, and where each of its files is. It does no I/O."""
 
     found: FoundModel

@@ -29,18 +29,19 @@ def save(
     """Save a model, all or nothing: after a crash or a race the target is the old model or a new one.
 
     Args:
-        model: `ModelArtifacts`, or a mapping of names to arrays, `StringTensor`s or lists.
+        model: `ModelArtifacts`, or a mapping of names to arrays, `StringTensor`s or lists. If an array
+            changes during the save, the stored model is intact, and has some old and some new values.
         target: A folder, a `.json` name or an IO handler.
         quantize: `"uint8"`, `"uint16"` or `"float16"` for every float32 weight; or a mapping of those,
             and of `"float32"`, to names and globs. True in place of the globs takes all other weights.
         shard_size: The most bytes in a shard. Default: 4 MiB.
-        shard_names: `"plain"` gives the classic names and reproducible bytes, and overwrites no shard.
+        shard_names: `"plain"` gives the classic names and reproducible bytes, and changes no shard.
         keep_previous: Keep the replaced model's shards, for browsers that hold its manifest.
         progress: True for a bar, or a function of the bytes done and the bytes in all.
         storage_options: The backend's options.
 
     Raises:
-        TargetExistsError: The target is a file but not a model, or a plain shard name is taken.
+        TargetExistsError: The target is a file but not a model, or a plain shard name holds other bytes.
         UsageError: A weight cannot be stored exactly, or a partly loaded model would replace its source.
     """
     if not isinstance(model, ModelArtifacts | Mapping):

@@ -9,7 +9,7 @@ from pathlib import Path
 from ..._format.artifacts import Contents
 from ..._format.buffers import Bytes, Rope, steps
 from ..._format.checksums import ShardChecksums, checksums_of
-from ..._format.manifest_writing import WrittenGroup, serialize, split_topology
+from ..._format.manifest_writing import Head, WrittenGroup, serialize
 from ..._format.shards import MANIFEST, shard_name, topology_name
 from ..._workers import CPUS, run_all
 
@@ -28,7 +28,7 @@ def write_entry(folder: Path, contents: Contents) -> bytes:
             stream.writelines(chunks)
         return checksums_of(chunks)
 
-    document, graph = split_topology(contents.document)
+    head = Head.of(contents.document, has_groups=bool(contents.groups))
     groups = []
     for number, group in enumerate(contents.groups):
         rope = Rope(group.chunks())
@@ -39,7 +39,9 @@ def write_entry(folder: Path, contents: Contents) -> bytes:
         }
         checksums = dict(zip(files, run_all(write, list(files.items()), CPUS), strict=True))
         groups.append(WrittenGroup(checksums, group.specs, group.string_sizes(), group.extra))
-    topology = None if graph is None else (topology_name(None), write((topology_name(None), [graph])))
-    manifest = serialize(document, groups, topology)
+    topology = (
+        None if head.graph is None else (topology_name(None), write((topology_name(None), [head.graph])))
+    )
+    manifest = serialize(head, groups, topology)
     write((MANIFEST, [manifest]))
     return manifest

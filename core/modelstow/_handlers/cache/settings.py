@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from ..._stored.options import CacheOption
 from ..._text import parse_size
@@ -11,8 +11,7 @@ from ..._text import parse_size
 _OFF, _ON = ("", "0", "false", "no", "off"), ("1", "true", "yes", "on")
 
 
-@dataclass(frozen=True)
-class CacheSettings:
+class CacheSettings(NamedTuple):
     """The cache's folder, its limit in bytes, and whether requests are forbidden."""
 
     folder: str

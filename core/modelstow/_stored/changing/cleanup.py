@@ -65,20 +65,31 @@ def _paths_that_fit(manifest: ManifestFile, wanted: Collection[str]) -> set[str 
 
 
 def unused_files(
-    folder: Folder, paths: Sequence[str], listing: Listing, search: Search, *, ignoring: str | None = None
+    folder: Folder,
+    paths: Sequence[str],
+    search: Search,
+    *,
+    listing: Listing | None = None,
+    ignoring: str | None = None,
 ) -> list[str]:
     """Return those `paths` that exist, and that no manifest or link nearby is seen to use.
 
-    `ignoring` is the URL of a manifest that does not count.
+    `listing` saves listing the folder again. `ignoring` is the URL of a manifest that does not count.
     """
+    if not paths:
+        return []
     storage = folder.storage
+    if listing is None:
+        listing, above = storage.side_by_side(folder.list, lambda: _parent_manifests(folder))
+    else:
+        above = _parent_manifests(folder)
     listings = {folder: listing, **{inner: inner.list() for inner in _subfolders(folder, paths)}}
     present = {url for files in listings.values() for url in files.values()}
     candidates = {path: url for path in paths if (url := folder.url_of(path)) in present}
     if not candidates:
         return []
     manifests = [files[name] for each, files in listings.items() for name in search(each, files)]
-    usage = read_usage(storage, [url for url in (*manifests, *_parent_manifests(folder)) if url != ignoring])
+    usage = read_usage(storage, [url for url in (*manifests, *above) if url != ignoring])
 
     used_urls = set(map(str.lower, usage.urls))
     link_targets = targets_of_links(folder, listing, usage, set(candidates.values()))
@@ -126,7 +137,7 @@ def delete_unused(folder: Folder, paths: Sequence[str], search: Search) -> list[
     if all(tag_of(posixpath.basename(path)) for path in paths):  # No manifest can come to name these again.
         return _delete(folder, paths)
     with announcing_deletion(folder, paths):
-        return _delete(folder, unused_files(folder, paths, folder.list(), search))
+        return _delete(folder, unused_files(folder, paths, search))
 
 
 def _delete(folder: Folder, paths: Sequence[str]) -> list[str]:

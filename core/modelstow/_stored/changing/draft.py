@@ -6,7 +6,6 @@ import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
@@ -17,7 +16,7 @@ from ..._format.buffers import offsets_of
 from ..._format.checksums import ShardChecksums
 from ..._format.graphdef import refuse_saved_model
 from ..._format.group import Group
-from ..._format.manifest_writing import WrittenGroup, serialize, split_topology
+from ..._format.manifest_writing import Head, WrittenGroup, serialize
 from ..._format.quantization import Quantize, choose_dtypes
 from ..._format.specs import as_tfjs_reads
 from ..._storage.errors import with_url
@@ -30,11 +29,9 @@ from .shard_writer import NewFile
 
 @dataclass(frozen=True, repr=False)
 class Draft:
-    """A model to be saved. Its document is a private copy that is known to be valid JSON."""
+    """A model to be saved, which is known to be valid JSON."""
 
-    document: dict[str, Any]
-    graph: bytes | None
-    """A binary topology."""
+    head: Head
     payloads: Sequence[Payload]
     origin_ids: frozenset[str] = frozenset()
     source_workers: Workers | None = None
@@ -50,13 +47,13 @@ class Draft:
     def of_contents(cls, contents: Contents, quantize: Quantize | None, *, borrowed: bool) -> Draft:
         """With `borrowed`, the arrays are the caller's, who may change them meanwhile."""
         dtypes = choose_dtypes(quantize, [spec["name"] for group in contents.groups for spec in group.specs])
-        document, graph = split_topology(contents.document)
+        head = Head.of(contents.document, has_groups=bool(contents.groups))
         try:
-            refuse_saved_model(graph or b"")
+            refuse_saved_model(head.graph or b"")
         except CorruptModelError as error:
             raise UsageError(f"model_topology: {error}") from None
         payloads = [InMemory(group, dtypes, borrowed=borrowed) for group in contents.groups]
-        return cls(document, graph, payloads, contents.origin_ids)
+        return cls(head, payloads, contents.origin_ids)
 
     @classmethod
     def of_stored(cls, reader: ModelReader, quantize: Quantize | None) -> Draft:
@@ -67,13 +64,11 @@ class Draft:
             check_values(group, reader.workers)
         payloads = [from_storage(group, dtypes, reader.workers) for group in indexed]
         try:
-            return cls(*split_topology(whole_document), payloads, source_workers=reader.workers)
+            return cls(
+                Head.of(whole_document, has_groups=bool(groups)), payloads, source_workers=reader.workers
+            )
         except UsageError as error:
             raise with_url(UsageError, reader.model.url, str(error)) from None
-
-    @property
-    def has_topology(self) -> bool:
-        return self.graph is not None or self.document.get("modelTopology") is not None
 
 
 class Cutting:
@@ -93,8 +88,8 @@ class Cutting:
         self.shards = [file for files in self._groups for file in files]
         self.files = list(self.shards)
         """The shards, and then the binary topology if there is one."""
-        if draft.graph is not None:
-            payload = InMemory(Group([], [np.frombuffer(draft.graph, np.uint8)]), {}, borrowed=False)
+        if draft.head.graph is not None:
+            payload = InMemory(Group([], [np.frombuffer(draft.head.graph, np.uint8)]), {}, borrowed=False)
             self.files.append(NewFile(shards.topology_name(tag), payload, 0, payload.size))
 
     def manifest(self, checksums: Mapping[str, ShardChecksums], manifest_name: str) -> bytes:
@@ -109,9 +104,9 @@ class Cutting:
             for payload, files in zip(self._draft.payloads, self._groups, strict=True)
         ]
         graph_name = shards.topology_name(self._tag)
-        topology = None if self._draft.graph is None else (graph_name, checksums[graph_name])
+        topology = None if self._draft.head.graph is None else (graph_name, checksums[graph_name])
         bare = manifest_name.endswith(shards.BARE_MANIFEST)
-        return serialize(self._draft.document, groups, topology, commit=self._tag, prefer_bare=bare)
+        return serialize(self._draft.head, groups, topology, commit=self._tag, prefer_bare=bare)
 
 
 def _shard_sizes(draft: Draft, shard_size: int | None) -> list[list[int]]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 from ..._format.shards import tag_of
@@ -38,8 +37,7 @@ class DatedNote(NamedTuple):
     time: float
 
 
-@dataclass(frozen=True)
-class FolderReport:
+class FolderReport(NamedTuple):
     """What `prune` needs to know about one folder."""
 
     folder: Folder
@@ -75,16 +73,22 @@ def survey(storage: Storage, times: Times) -> list[FolderReport]:
         for name in possible_manifests(files)
         if folder in with_our_files or ".json" in name.lower()
     ]
-    usage = read_usage(storage, manifests if ours else [])
-    return [_report(folder, listings[folder], usage, times) for folder in ours]
+    usage, notes = storage.side_by_side(
+        lambda: read_usage(storage, manifests if ours else []),
+        lambda: [_read_notes(folder, listings[folder], times) for folder in ours],
+    )
+    return [
+        _report(folder, listings[folder], usage, own, times) for folder, own in zip(ours, notes, strict=True)
+    ]
 
 
-def _report(folder: Folder, listing: Listing, usage: Usage, times: Times) -> FolderReport:
+def _report(
+    folder: Folder, listing: Listing, usage: Usage, notes: list[DatedNote], times: Times
+) -> FolderReport:
     here = set(listing.values())
     unused = [name for name in listing if tag_of(name) and name not in usage.names]
     if unused and (targets := targets_of_links(folder, listing, usage, ())):
         unused = [name for name in unused if folder.storage.identity(listing[name]) not in targets]
-    notes = _read_notes(folder, listing, times)
 
     # Each of these is a moment at which a file may still have been wanted. The latest counts.
     of_save: dict[str | None, list[float | None]] = defaultdict(list)

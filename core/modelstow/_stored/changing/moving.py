@@ -46,11 +46,7 @@ def copy_and_verify(
         if written.data.startswith(saved.manifest):
             verify_model(ModelReader(StoredModel.of(FoundModel(target.storage, written))), Progress())
             return saved.result
-    raise not_what_was_written(shown(target.url))
-
-
-def not_what_was_written(name: str) -> StorageError:
-    return StorageError(f"{name}: it does not hold what was written, so the source stays")
+    raise with_url(StorageError, target.url, "it does not hold what was written, so the source stays")
 
 
 def _same_model(source: FoundModel) -> ModelstowError:

@@ -33,7 +33,9 @@ def prune_tree(storage: Storage, url: str, grace: float, *, dry_run: bool) -> li
     """Delete the leftovers below a folder that have been unused for `grace` seconds. Return their URLs."""
     folder, name = storage.split(url)
     root = folder if name.lower().endswith(".json") else storage.as_folder(url)
-    times = storage.list_times(root)
+    times, uploads = storage.side_by_side(
+        lambda: storage.list_times(root), lambda: storage.list_unfinished(root)
+    )
     if root == folder and name and url not in times:
         raise with_url(ModelNotFoundError, url, "not found")
     reports = survey(storage, times)
@@ -42,19 +44,21 @@ def prune_tree(storage: Storage, url: str, grace: float, *, dry_run: bool) -> li
             log.warning("%s may be a damaged manifest, so its folder is not pruned", shown(report.doubtful))
     reports = [report for report in reports if not report.doubtful]
     due = {report.folder: found for report in reports if (found := _due(report, time.time(), grace))}
-    unfinished = [upload for upload in storage.list_unfinished(root) if _is_abandoned(storage, upload, grace)]
+    unfinished = [upload for upload in uploads if _is_abandoned(storage, upload, grace)]
     if dry_run:
         return _urls(due) + [upload.url for upload in unfinished]
 
     if grace or not all(leftover.was_published for found in due.values() for leftover in found):
         deleted = _delete_after_a_second_look(storage, root, due, grace)
+        storage.delete(_spent_notes(reports, deleted, grace))
     else:
         deleted = _urls(due)
-        storage.delete(deleted)
+        storage.delete(deleted + _spent_notes(reports, deleted, grace))
     for upload in unfinished:
         with suppress(ModelNotFoundError):
             storage.retried(upload.url, upload.abort)
-    _tidy(storage, reports, set(deleted), grace)
+    for report in reports:
+        _tidy(report, grace)
     return deleted + [upload.url for upload in unfinished]
 
 
@@ -131,26 +135,29 @@ def _with_a_line_end(current: ManifestFile | None) -> Upload:
     return replace(manifest_upload(current.data + b"\n"), access=current.storage.access(current.url))
 
 
-def _tidy(storage: Storage, reports: list[FolderReport], deleted: set[str], grace: float) -> None:
-    """Start the clock for leftovers of unknown age, and delete the notes and tombstones that have served."""
-    spent = []
+def _spent_notes(reports: list[FolderReport], deleted: list[str], grace: float) -> list[str]:
+    spent, gone = [], set(deleted)
     for report in reports:
-        remaining = {name for name, url in report.listing.items() if url not in deleted}
-        undated = [
-            each.name for each in report.leftovers if each.unused_since is None and each.name in remaining
-        ]
-        if undated and storage.can("write"):
-            write_note(report.folder, Kind.UNUSED, undated)
+        remaining = {name for name, url in report.listing.items() if url not in gone}
         for note in report.notes:
-            if note.kind is Kind.DELETING:
-                is_spent = _has_expired(note.time, time.time(), max(grace, _LONGEST_DELETION))
-            else:
+            if note.kind is not Kind.DELETING:
                 is_spent = remaining.isdisjoint(note.files)
-            spent += [note.url] if is_spent else []
-        for url in report.tombstones:
-            with suppress(_NotOursError):
-                Commit.begin(storage, url).remove(_refuse_a_model)
-    storage.delete(spent)
+            else:
+                is_spent = _has_expired(note.time, time.time(), max(grace, _LONGEST_DELETION))
+            if is_spent:
+                spent.append(note.url)
+    return spent
+
+
+def _tidy(report: FolderReport, grace: float) -> None:
+    """Start the clock for leftovers of unknown age, and delete the tombstones of removals that crashed."""
+    storage = report.folder.storage
+    undated = [leftover.name for leftover in report.leftovers if leftover.unused_since is None]
+    if undated and grace and storage.can("write"):
+        write_note(report.folder, Kind.UNUSED, undated)
+    for url in report.tombstones:
+        with suppress(_NotOursError):
+            Commit.begin(storage, url).remove(_refuse_a_model)
 
 
 def _refuse_a_model(current: ManifestFile | None) -> None:

@@ -73,7 +73,7 @@ def _full_search(folder: Folder, names: Iterable[str]) -> list[str]:
 
 def _unshared_shards(manifest: ManifestFile) -> list[str]:
     folder = Folder.of(manifest.storage, manifest.url)
-    return unused_files(folder, own_files(manifest), folder.list(), _full_search, ignoring=manifest.url)
+    return unused_files(folder, own_files(manifest), _full_search, ignoring=manifest.url)
 
 
 def _check_graph(found: FoundModel, graph: GraphFile) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 from ..._errors import CorruptModelError, ModelNotFoundError, ModelstowError, StorageError, UsageError
@@ -35,14 +35,16 @@ _IN_FLIGHT_FROM_STORAGE, _IN_FLIGHT_FROM_MEMORY = 64 << 20, 256 << 20
 _ATTEMPTS = 3
 
 
-@dataclass(frozen=True)
-class Terms:
+class Terms(NamedTuple):
     """What a move asks of the save that it makes."""
 
     check_occupant: Callable[[FoundModel], None] | None = None
     """Raises if the model at the target must not be replaced."""
-    readers: Readers = Readers()  # noqa: RUF009
+    readers: Readers = Readers()
     """Nobody else may be able to read the result."""
+
+
+_NO_TERMS = Terms()
 
 
 class Saved(NamedTuple):
@@ -53,7 +55,9 @@ class Saved(NamedTuple):
     replaced: FoundModel | None
 
 
-def save_model(draft: Draft, target: Target, options: SaveOptions, progress: Progress, terms: Terms) -> Saved:
+def save_model(
+    draft: Draft, target: Target, options: SaveOptions, progress: Progress, terms: Terms = _NO_TERMS
+) -> Saved:
     """Make a draft the model at a target."""
     attempts: list[_Attempt] = []
     while len(attempts) < _ATTEMPTS:
@@ -135,7 +139,7 @@ class _Attempt:
         if self._draft.origin_ids and self._draft.origin_ids & origin_ids_of(occupant):
             cause = "only some weights were loaded from this model, so saving over it would lose the others"
             raise with_url(UsageError, occupant.url, cause)
-        if current and occupant.graph and not self._draft.has_topology:
+        if current and occupant.graph and not self._draft.head.has_topology:
             cause = (
                 f"these weights would be paired with the old graph, {shown(occupant.graph.url)}; to keep "
                 "that graph, load the folder, change the model with with_weights(), and save to the folder"
@@ -197,7 +201,9 @@ class _Attempt:
                 self._folder.storage.delete([old.graph.url])
             if listing is not None and not keep:
                 paths = sorted(set(own_files(old.manifest)).difference(self.names))
-                unused = unused_files(self._folder, paths, listing, quick_search, ignoring=self._target.url)
+                unused = unused_files(
+                    self._folder, paths, quick_search, listing=listing, ignoring=self._target.url
+                )
                 delete_unused(self._folder, unused, quick_search)
         except ModelstowError as error:
             log.warning("The model was saved, but the shards that it replaced remain: %s", error)

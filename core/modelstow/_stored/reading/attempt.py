@@ -37,7 +37,7 @@ class ModelReader:
         self.model = model
         self.latency = model.found.manifest.latency if model.found.manifest else 0.0
         storages = {model.found.storage, *(file.storage for file in model.files)}
-        self.workers = within_all(storage.workers(self.latency) for storage in storages)
+        self.workers = within_all([storage.workers(self.latency) for storage in storages])
 
         longest = {group: _longest_size(group) for group in model.groups}
         budget = sum(longest.values()) + (limits.UNSIZED_BYTES if model.topology else 0)
@@ -70,6 +70,8 @@ class ModelReader:
         """Lay all groups out with as few requests as can be. Reading may then raise WrongGuessError."""
         groups = self.model.groups
         guessable = [group for group in groups if group.entry.checksums is None and can_guess(group.entry)]
+        if not guessable:
+            return self.measured_layouts(groups)
         shards = run_all(
             lambda group: guessed_shards(group.entry, self._files[group]), guessable, self.workers
         )
