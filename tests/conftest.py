@@ -142,5 +142,5 @@ def before(monkeypatch):
 
 @pytest.fixture
 def quick_retries(monkeypatch):
-    monkeypatch.setattr("modelstow._stored.changing.waiting.PATIENCE", 0.05)
+    monkeypatch.setattr("modelstow._stored.changing.announcing._PATIENCE", 0.05)
     monkeypatch.setattr("modelstow._storage.retries._FIRST_PAUSE", 0.001)

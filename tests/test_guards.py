@@ -22,7 +22,7 @@ GUARDS = {
         "tests/plugins/test_http.py", "from_https_to_http",
     ),
     "a move reads back the manifest that it wrote": (
-        f"{CHANGING}moving.py", "written.data.startswith(saved.manifest)", "True",
+        f"{CHANGING}moving.py", "written.holds(saved.manifest)", "True",
         f"{CHANGES}test_moving.py", "before_it_is_read_back and memory",
     ),
     "a move compares what a handler gives back": (
@@ -34,7 +34,7 @@ GUARDS = {
         f"{CHANGES}test_injected_failures.py", "not_known_to_be_durable and save",
     ),
     "a second look at the target, where there is no swap": (
-        f"{CHANGING}commit.py", "_data(_read(storage, url)) != _data(base)", "False",
+        f"{CHANGING}commit.py", "_data(read_if_present(storage, url)) != _data(base)", "False",
         f"{CHANGES}test_commit.py", "appears_during_a_save and minimal",
     ),
     "the start of a range": (
@@ -62,15 +62,15 @@ GUARDS = {
         EXPLORER, "two_interruptions and prune and full",
     ),
     "a save heeds an announced deletion": (
-        f"{CHANGING}notes.py", "note is None or not note.files.isdisjoint(names)", "False",
+        f"{CHANGING}announcing.py", "kind_of(name) is Kind.DELETING", "False",
         EXPLORER, "two_interruptions and prune and none",
     ),
     "a save checks its shards after the swap": (
-        f"{CHANGING}saving.py", "survival.is_whole or not attempt.is_current()", "True",
+        f"{CHANGING}saving.py", "survival and attempt.was_hit(survival)", "False",
         EXPLORER, "two_interruptions and prune and none",
     ),
-    "a save waits for a tombstone": (
-        f"{CHANGING}commit.py", "while file and file.is_tombstone", "while False",
+    "a move announces a delete that can have no condition": (
+        f"{CHANGING}removing.py", 'storage.swap_support(manifest.url) == "full"', "True",
         EXPLORER, "two_interruptions and move and writes",
     ),
     "borrowed arrays are copied before they are hashed": (

@@ -19,7 +19,7 @@ def require(condition, message):
 
 @lru_cache(4096)
 def parsed(data):
-    """The value and the shards of a manifest. None for no object, or for a tombstone."""
+    """The value and the shards of a manifest. None for no object."""
     document = json.loads(data or "{}")
     if "weightsManifest" not in document:
         return None
@@ -70,10 +70,9 @@ def check_end(world):
         require(not writer.acknowledged, f"{url} is broken, though its save succeeded")
     for actor in world.actors:
         _check_result(world, actor)
-    if world.support != "none":
-        for at, event in enumerate(world.events):
-            if event.kind == "change" and event.url.endswith(".json"):
-                _check_change(event, world.events[:at])
+    for at, event in enumerate(world.events):
+        if event.kind == "change" and event.url.endswith(".json"):
+            _check_change(world, event, world.events[:at], world.events[at + 1 :])
     _check_loads_and_prunes(world)
 
 
@@ -94,32 +93,33 @@ def _check_result(world, actor):
         require(actor.acknowledged, f"a save failed only because of a race: {actor.error}")
 
 
-def _check_change(event, before):
+def _check_change(world, event, before, after):
     """A model vanishes only if it is replaced, removed, or moved by a call that copied that very one."""
     verb, old, new = event.actor.verb, value_in(event.old), value_in(event.new)
     if old is None or (new is not None and event.new.rstrip() == event.old.rstrip()):
         require(new is None or old is not None or event.url == verb.writes, f"{event.url} came back")
     elif new is not None:
         replaces_its_own = any(e.new == event.old for e in _changes(before, event.url, event.actor))
-        require(
-            event.url == verb.writes and (verb.may_replace or replaces_its_own), f"{event.url} was replaced"
-        )
+        may_replace = verb.may_replace or replaces_its_own or world.support == "none"
+        require(event.url == verb.writes and may_replace, f"{event.url} was replaced")
     else:
         require(event.url == verb.deletes, f"{event.url} was deleted")
-        if verb.copies:
-            copies = [e for e in _changes(before, verb.writes, event.actor) if value_in(e.new) == old]
-            reads = (
-                [
-                    e.old.rstrip()
-                    for e in before[: before.index(copies[-1])]
-                    if e.actor is event.actor and e.old
-                ]
-                if copies
-                else []
-            )
-            require(
-                event.old.rstrip() in reads, f"a move deleted a model at {event.url} that it had not copied"
-            )
+        if verb.copies and not _had_copied(event, before):
+            message = f"a move deleted a model at {event.url} that it had not copied"
+            require(world.support != "full" and _is_made_good(event, before, after), message)
+
+
+def _had_copied(deletion, before):
+    mover, value = deletion.actor, value_in(deletion.old)
+    copies = [e for e in _changes(before, mover.verb.writes, mover) if value_in(e.new) == value]
+    earlier = before[: before.index(copies[-1])] if copies else []
+    return any(e.actor is mover and e.old and e.old.rstrip() == deletion.old.rstrip() for e in earlier)
+
+
+def _is_made_good(deletion, before, after):
+    """The save that wrote the deleted model must not succeed, unless a model is published there again."""
+    writer = _changes(before, deletion.url)[-1].actor
+    return not writer.acknowledged or any(event.new for event in _changes(after, deletion.url))
 
 
 def _check_loads_and_prunes(world):

@@ -13,7 +13,7 @@ from unittest import mock
 import modelstow
 
 LONGEST_STALL = 4.0
-"""No live process is held up for longer while another waits for it. A tombstone relies on that."""
+"""No live process is held up for longer while another waits for it. A move may rely on that."""
 
 
 class Crash(BaseException):

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import modelstow
-from tests.support.models import GRAPH, assert_weights, digest, mixed, weights
+from tests.support.models import GRAPH, assert_weights, digest, mixed, own_files, weights
 from tests.support.needs import ROOT, downloads, require, require_program
 from tests.support.processes import python
 
@@ -88,10 +88,16 @@ def test_the_explorer_catches_the_releases_move(released):
     code = """
 from tests.explorer.search import explore_all
 try:
-    explore_all("full", ["move a to b", "save a"], interruptions=1, faults=0)
+    explore_all("none", ["move a to b", "save a"], interruptions=1, faults=0)
 except AssertionError as error:
     print(error)
 """
     assert released(code).startswith(
         "a move deleted a model at world://root/a/model.json that it had not copied"
     )
+
+
+def test_what_the_release_cached_loads_offline(released, server, tmp_path):
+    server.files = own_files(mixed(), tmp_path / "made")
+    released("modelstow.load(sys.argv[1], cache=sys.argv[2])", server.url, tmp_path / "cache")
+    assert_weights(modelstow.load(server.url, cache=tmp_path / "cache", offline=True), mixed())

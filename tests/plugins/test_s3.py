@@ -249,3 +249,13 @@ def test_an_overwrite_or_a_move_keeps_the_acl(moto, url, tmp_path):
     assert public() == {("b", True), ("private", False)}
     folder.move("b", "private")
     assert public() == {("private", False)}
+
+
+def test_a_profile_that_assumes_a_role(minio, url, tmp_path, monkeypatch):
+    keys = f"aws_access_key_id={KEY}\naws_secret_access_key={SECRET}\n"
+    role = "role_arn=arn:aws:iam::0:role/anything\nsource_profile=base\n"
+    (tmp_path / "config").write_text(f"[profile base]\n{keys}[profile role]\n{role}")
+    monkeypatch.setenv("AWS_CONFIG_FILE", str(tmp_path / "config"))
+    monkeypatch.setenv("AWS_ENDPOINT_URL", minio.endpoint)
+    modelstow.save(weights(), url, storage_options={"profile": "role"})
+    assert_weights(modelstow.load(url), weights())

@@ -22,6 +22,10 @@ class _OwnBlock(np.ndarray[Any, Any]):
     """Memory that modelstow allocated. Callers get only read-only views of it."""
 
 
+class OwnMapping(mmap.mmap):
+    """Shards that modelstow mapped. It never changes a shard in place."""
+
+
 def allocate(size: int) -> memoryview:
     """Untouched, aligned memory. numpy asks for huge pages, which halves the cost of filling it."""
     alignment = _HUGE_PAGE if size >= 2 * _HUGE_PAGE else ALIGNMENT
@@ -34,8 +38,7 @@ def is_frozen(buffer: object) -> bool:
     """Return whether no caller can change the memory behind an array or a view."""
     while isinstance(buffer, np.ndarray | memoryview) and not isinstance(buffer, _OwnBlock):
         buffer = buffer.obj if isinstance(buffer, memoryview) else buffer.base
-    is_read_only_file = isinstance(buffer, mmap.mmap) and memoryview(buffer).readonly
-    return isinstance(buffer, bytes | _OwnBlock) or is_read_only_file
+    return isinstance(buffer, bytes | _OwnBlock | OwnMapping)
 
 
 def view_as(buffer: Bytes, dtype: Any, shape: tuple[int, ...]) -> Array:

@@ -73,7 +73,7 @@ def parse(data: bytes, *, verify_checksums: bool = True) -> Manifest:
     limits.check(len(paths), limits.SHARDS, "shards")
     limits.check(weights, limits.WEIGHTS, "weights")
     groups = [_parse_group(group) for group in raw_groups]
-    check_distinct([path for group in groups if group.specs for path in group.paths])
+    check_distinct(paths)
 
     ours = document.pop(KEY, None)
     topology = _topology_entry(ours)

@@ -80,3 +80,8 @@ class Handler(ABC):
     def identity(self) -> str | None:
         """Text that is the same for every spelling of this place, if it is a file or a folder."""
         return None
+
+
+def check_saveable(model: object) -> None:
+    if not isinstance(model, ModelArtifacts | Mapping):
+        raise OptionError(f"expected ModelArtifacts or a mapping of arrays first, not {type(model).__name__}")

@@ -14,7 +14,7 @@ from .._storage.progress import Progress
 from .._stored.options import LoadOptions, SaveOptions
 from .._stored.results import SaveResult
 from .cache.settings import cache_for
-from .handler import Handler
+from .handler import Handler, check_saveable
 from .store import PostingHandler, StoreHandler
 from .whole import WholeModelHandler
 
@@ -38,6 +38,7 @@ class UrlHandler:
         return loader_for(self._handler, options).load(options, Progress())
 
     def save(self, artifacts: ModelArtifacts, /) -> SaveResult:
+        check_saveable(artifacts)
         return self._handler.save(artifacts, SaveOptions(), Progress())
 
     def __repr__(self) -> str:

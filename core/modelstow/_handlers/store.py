@@ -76,17 +76,15 @@ class StoreHandler(Handler):
         return self.read(lambda reader: target.receive_copy(reader, options, progress))
 
     def move_to(self, target: Handler, options: SaveOptions, progress: Progress) -> SaveResult:
-        from .._stored.changing import SourceReplacedError, remove_model
+        from .._stored.changing import remove_if_unchanged
 
         self.storage.require(self.url, "move", "delete", "list")
         copied, result = self.read(
             lambda reader: (reader.model.found, target.receive_move(reader, options, progress))
         )
-        try:
-            remove_model(copied, only_if_unchanged=True)
-        except SourceReplacedError:
+        if not remove_if_unchanged(copied):
             cause = "it was replaced during the move, so it was copied but not removed"
-            raise with_url(StorageError, copied.url, cause) from None
+            raise with_url(StorageError, copied.url, cause)
         return result
 
     def with_shards_at(self, prefix: UrlOrPath | None, converter: UrlConverter | None) -> Handler:
@@ -167,7 +165,7 @@ class StoreHandler(Handler):
 
         self.storage.require(self.url, "remove", "delete", "list")
         found = self.find()
-        return files_to_remove(found) if dry_run else remove_model(found, only_if_unchanged=False)
+        return files_to_remove(found) if dry_run else remove_model(found)
 
     def prune(self, grace: float, *, dry_run: bool) -> list[str]:
         from .._stored.changing import prune_tree

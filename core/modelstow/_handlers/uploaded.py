@@ -45,7 +45,7 @@ def load_uploaded(files: Mapping[str, Bytes]) -> ModelArtifacts:
 
     def load(reader: ModelReader) -> ModelArtifacts:
         paths: dict[str | None, str] = {}
-        for file in (file for group in reader.model.groups if group.entry.specs for file in group.files):
+        for file in reader.model.files:
             name = store.name_for(file.url)
             if name is not None and paths.setdefault(name, file.url) != file.url:
                 cause = f"{listing([paths[name], file.url])} would both be the uploaded file {quoted(name)}"

@@ -5,7 +5,7 @@ from ._extension import ffi, lib
 
 __all__ = ["address_of", "ffi", "lib", "methods"]
 
-lib.ms_add_methods(id(methods))
+lib.ms_add_methods(methods.__name__.encode())
 
 
 def address_of(buffer: object) -> int:

@@ -8,9 +8,11 @@ static PyMethodDef methods[] = {
     {NULL, NULL, 0, NULL},
 };
 
-int ms_add_methods(uintptr_t module) {
+int ms_add_methods(const char *module_name) {
     PyGILState_STATE state = PyGILState_Ensure();
-    int status = PyModule_AddFunctions((PyObject *)module, methods);
+    PyObject *module = PyImport_ImportModule(module_name);
+    int status = module ? PyModule_AddFunctions(module, methods) : -1;
+    Py_XDECREF(module);
     PyGILState_Release(state);
     return status;
 }

@@ -4,7 +4,7 @@
 #include <stdint.h>
 
 /* methods.c: adds the functions that handle Python objects to a module. */
-int ms_add_methods(uintptr_t module);
+int ms_add_methods(const char *module_name);
 
 /* strings.c: steps over up to `count` strings and returns how many it passed. `*end` is the offset
    after them, and lies beyond `size` when the last one is cut. `offsets`, unless NULL, gets the

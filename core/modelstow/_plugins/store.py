@@ -158,8 +158,8 @@ class StoreAbilities(Protocol):
         """Say how far `stow_swap` can be trusted for an object. Default: `"full"`.
 
         With `"writes"`, the service protects an object that exists from being overwritten, but it cannot
-        delete on a condition, or it may write although the expected object has been deleted. With
-        `"none"`, `stow_swap` is not called.
+        delete on a condition, or it may write although the expected object has been deleted. Then
+        `stow_swap` is never asked to delete. With `"none"`, it is not called at all.
         """
 
     def stow_access(self, url: str, /) -> Access | None:

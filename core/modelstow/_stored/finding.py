@@ -16,9 +16,6 @@ from .._storage.reader import Reader, settled_version
 from .._storage.storage import Storage
 from .._text import listing
 
-TOMBSTONE = b'{"modelstow":{"version":1,"removed":'
-"""How a file begins that stands in a manifest's place for a moment, while the model is removed."""
-
 
 @dataclass(frozen=True, repr=False)
 class ManifestFile:
@@ -32,9 +29,9 @@ class ManifestFile:
     ranged: bool
     latency: float
 
-    @property
-    def is_tombstone(self) -> bool:
-        return self.data.startswith(TOMBSTONE)
+    def holds(self, data: bytes) -> bool:
+        """Return whether this is the manifest `data`, to which `prune` may have added line ends."""
+        return self.data.startswith(data) and not self.data[len(data) :].strip(b"\n")
 
     def outline(self) -> manifest.Outline:
         """Raises CorruptModelError if the file is not a manifest."""
@@ -82,8 +79,7 @@ def usual_url(storage: Storage, url: str) -> str:
     return url if names_a_file(storage, url) else storage.join(storage.as_folder(url), MANIFEST)
 
 
-def read_manifest_file(storage: Storage, url: str) -> ManifestFile:
-    """Read whatever is in a manifest's place, even a tombstone."""
+def read_manifest(storage: Storage, url: str) -> ManifestFile:
     with Reader(storage, url) as reader, naming_file(url):
         reply = reader.first
         limits.check(reply.size or 0, limits.MANIFEST_BYTES, "bytes in a manifest")
@@ -92,13 +88,6 @@ def read_manifest_file(storage: Storage, url: str) -> ManifestFile:
     return ManifestFile(
         storage, url, data, reply.version, settled_version(reply), reply.ranged, reader.latency
     )
-
-
-def read_manifest(storage: Storage, url: str) -> ManifestFile:
-    file = read_manifest_file(storage, url)
-    if file.is_tombstone:
-        raise with_url(ModelNotFoundError, url, "it has been removed")
-    return file
 
 
 def find_graph(storage: Storage, url: str) -> GraphFile:

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from .._errors import OptionError
 from .._format.artifacts import ModelArtifacts
 from .._format.quantization import Quantize
+from .._handlers.handler import check_saveable
 from .._handlers.opening import Location, open_handler
 from .._storage.opening import StorageOptions
 from .._storage.progress import ProgressOption, reporting
@@ -44,8 +44,7 @@ def save(
         TargetExistsError: The target is a file but not a model, or a plain shard name holds other bytes.
         UsageError: A weight cannot be stored exactly, or a partly loaded model would replace its source.
     """
-    if not isinstance(model, ModelArtifacts | Mapping):
-        raise OptionError(f"expected ModelArtifacts or a mapping of arrays first, not {type(model).__name__}")
+    check_saveable(model)
     options = SaveOptions(
         quantize=quantize, shard_size=shard_size, shard_names=shard_names, keep_previous=keep_previous
     )

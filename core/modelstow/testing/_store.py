@@ -18,7 +18,7 @@ from .._errors import ModelNotFoundError
 from .._plugins.store import ABILITIES, Expected, Upload
 from .._storage.opening import open_storage, open_url
 from .._storage.storage import Storage
-from .._stored.finding import read_manifest_file
+from .._stored.finding import read_manifest
 from .._verbs.copy import move
 from .._verbs.load import load
 from .._verbs.manage import list_models, prune, remove
@@ -44,7 +44,7 @@ def _swap_of(store: Any, url: str, *enough: str) -> Any:
 
 
 def _as_read(store: Any, url: str) -> Expected:
-    file = read_manifest_file(Storage(store, {}), url)
+    file = read_manifest(Storage(store, {}), url)
     return Expected(data=file.data, version=file.version)
 
 
@@ -102,14 +102,15 @@ class StoreContract(Contract):
 
     def test_a_write_is_never_seen_in_part(self, store: Any, at: Any) -> None:
         write, versions = _method(store, "write"), [b"a" * 200_000, b"b" * 100_000]
-        write(at("file"), versions[0])
+        storage, url = Storage(store, {}), at("file")
+        write(url, versions[0])
 
         def work(turn: int) -> bool:
             if turn % 3 == 0:
-                write(at("file"), versions[turn % 2])
-            return store.read(at("file")) in versions
+                storage.retried(url, write, url, versions[turn % 2])
+            return storage.retried(url, store.read, url) in versions
 
-        assert all(run_all(work, range(45), min(Storage(store, {}).workers().most, 4)))
+        assert all(run_all(work, range(45), min(storage.workers().most, 4)))
 
     def test_list_gives_full_urls_below_the_folder(self, store: Any, at: Any, put: Any) -> None:
         lister = _method(store, "list")

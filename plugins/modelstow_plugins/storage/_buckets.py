@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timezone
@@ -16,6 +17,7 @@ from ._reading import read_all
 TRY_ANON = 'for a public bucket, pass storage_options={"anon": True} or -o anon=true'
 FINGERPRINT = "modelstow-fingerprint"
 """The metadata key that shows an object to be, still, what we uploaded."""
+_FRACTION = re.compile(r"\.\d+")
 
 
 def bucket_and_key(url: str) -> tuple[str, str]:
@@ -30,8 +32,12 @@ def bucket_and_key(url: str) -> tuple[str, str]:
 
 def seconds_of(date: str) -> float:
     """Read a time such as `2026-01-02T03:04:05.678Z`."""
-    whole, _, fraction = date.removesuffix("Z").partition(".")
-    return datetime.fromisoformat(whole).replace(tzinfo=timezone.utc).timestamp() + float(f"0.{fraction}0")
+    # Python 3.10 reads neither a Z nor every length of fraction.
+    fraction = _FRACTION.search(date)
+    moment = datetime.fromisoformat(_FRACTION.sub("", date).replace("Z", "+00:00"))
+    return moment.replace(tzinfo=moment.tzinfo or timezone.utc).timestamp() + float(
+        fraction[0] if fraction else 0
+    )
 
 
 def batches_of_keys(urls: Sequence[str], size: int) -> Iterator[tuple[str, Sequence[str]]]:

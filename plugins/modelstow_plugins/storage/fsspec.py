@@ -7,17 +7,18 @@ import io
 import os
 import posixpath
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime
 from functools import partial
 from typing import Any
 
 import modelstow
-from modelstow.plugin import Download, Upload, temporary_name
+from modelstow.plugin import Download, Expected, SwapSupport, Upload, temporary_name
 
 from . import BUILT_IN
-from ._permissions import Permissions, local_permissions, open_like
+from ._permissions import Permissions, local_permissions
+from .local.store import LocalStore
 
 # Object stores publish a whole object at once; these others rename over an existing file in one step.
 _WRITES_WHOLE = {
@@ -42,6 +43,7 @@ _RENAMES_OVER = _LOCAL | _SFTP
 _TIME_FIELDS = ("mtime", "created", "LastModified", "last_modified")
 _FROM_SPECIAL_NAME = re.compile(r"(?<=/)[^/@]*[?#][^/@]*(/.*)?$", re.DOTALL)
 _ARCHIVES = {"zip", "tar", "libarchive"}
+_ON_DISK = LocalStore("")
 
 
 @modelstow.hookimpl
@@ -102,6 +104,10 @@ class FsspecStore:
         filesystem.invalidate_cache()
         return filesystem, f"{home}/{rest}".rstrip("/") if home else filesystem.root_marker + rest
 
+    def _local_path(self, url: str) -> str | None:
+        """The file on this machine, for `local://`. The local plugin knows its locks and permissions."""
+        return self._locate(url)[1] if url.partition("://")[0] in _LOCAL and "::" not in url else None
+
     @property
     def stow_concurrency(self) -> int:
         # Only asynchronous filesystems promise to bear threads; the others may share one connection.
@@ -118,9 +124,8 @@ class FsspecStore:
 
     def stow_identity(self, url: str) -> str:
         head, tail = _chain(url)
-        if not tail and head.partition(":")[0] in _LOCAL:
-            real = os.path.realpath(self._locate(url)[1])
-            return os.path.join(real, "") if head.endswith("/") else real
+        if (path := self._local_path(url)) is not None:
+            return _ON_DISK.stow_identity(os.path.join(path, "") if head.endswith("/") else path)
         options = hashlib.sha256(repr(sorted(self._options.items())).encode()).hexdigest()
         return f"{options} {tail.replace('://', ':')} {head}"
 
@@ -157,7 +162,20 @@ class FsspecStore:
     def write(self, url: str, data: bytes) -> None:
         self.stow_upload(url, Upload.of(data))
 
+    def stow_swap_support(self, url: str) -> SwapSupport:
+        path = self._local_path(url)
+        return "none" if path is None else _ON_DISK.stow_swap_support(path)
+
+    def stow_swap(self, url: str, expected: Expected | None, upload: Upload | None) -> bool:
+        return _ON_DISK.stow_swap(self._locate(url)[1], expected, upload)
+
+    def stow_flush(self, urls: Sequence[str]) -> None:
+        _ON_DISK.stow_flush([path for url in urls if (path := self._local_path(url)) is not None])
+
     def stow_upload(self, url: str, upload: Upload) -> None:
+        if (local_path := self._local_path(url)) is not None:
+            _ON_DISK.stow_upload(local_path, upload)
+            return
         filesystem, path = self._locate(url)
         protocols, folder = _protocols(filesystem), posixpath.dirname(path)
         if protocols & _ARCHIVES:
@@ -175,18 +193,12 @@ class FsspecStore:
         if protocols & _WRITES_WHOLE:
             filesystem.pipe_file(path, b"".join(upload.chunks))  # A failed `open` would publish its part.
             return
-        permissions = upload.access if isinstance(upload.access, Permissions) else None
-        is_new_local_folder = bool(protocols & _LOCAL) and not os.path.isdir(folder)
         filesystem.makedirs(folder, exist_ok=True)
-        if is_new_local_folder and permissions and permissions.folder:
-            open_like(folder, permissions.folder)
         temporary = posixpath.join(folder, temporary_name())
         try:
             with filesystem.open(temporary, "wb") as file:
-                if permissions and protocols & _LOCAL:
-                    permissions.apply_locally(temporary)
-                elif permissions and protocols & _SFTP:
-                    permissions.apply(filesystem.host, partial(_sftp_chown, file), file.chmod)
+                if isinstance(upload.access, Permissions) and protocols & _SFTP:
+                    upload.access.apply(filesystem.host, partial(_sftp_chown, file), file.chmod)
                 for chunk in upload.chunks:
                     file.write(chunk.tobytes())
                 _flush_to_disk(file)
@@ -201,7 +213,7 @@ class FsspecStore:
         if _protocols(filesystem) & _SFTP:
             status = filesystem.ftp.stat(path)
             return Permissions(status.st_mode & 0o777, status.st_uid, status.st_gid, filesystem.host)
-        return local_permissions(path) if _protocols(filesystem) & _LOCAL else None
+        return None if self._local_path(url) is None else local_permissions(path)
 
     def delete(self, url: str) -> None:
         filesystem, path = self._locate(url)

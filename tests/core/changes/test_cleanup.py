@@ -53,6 +53,7 @@ def test_shards_that_a_manifest_in_the_parent_folder_uses_are_kept(folder, repla
         folder.put({f"v1/{name}": data for name, data in foreign_files(weights()).items()})
     folder.put({"latest.json": folder.get("v1/model.json").replace(b'"group1', b'"v1/group1')})
     replace("v1")
+    assert folder.prune("v1", grace=0) == []
     assert_weights(folder.load("latest.json"), weights())
 
 

@@ -1,28 +1,38 @@
 """Another writer comes at the worst moment, on each backend."""
 
-import time
+import threading
+import uuid
 
 import pytest
 
 import modelstow
 from tests.support.models import assert_weights, weights
-from tests.support.stores import DELETES, WRITES, Folder, fail, first_time
+from tests.support.stores import DELETES, LISTS, WRITES, Folder, fail, first_time
 from tests.support.strict_gcs import StrictGcs
 
 pytestmark = pytest.mark.usefixtures("quick_retries")
 
 
-@pytest.fixture(params=["local", "memory", "s3", "moto", "strict gs"])
-def swapping(request, make_folder, tmp_path):
-    """An empty folder on each backend that can compare and swap."""
+@pytest.fixture(params=["local", "memory", "fsspec", "moto", "strict gs"])
+def swapping(request, make_folder):
+    """An empty folder on each backend that can compare and swap in full."""
     if request.param == "strict gs":
         make_folder("gs")  # Skips or fails without the extra.
         return Folder("gs://b/m", StrictGcs(request.getfixturevalue("server")).options)
     if request.param == "moto":
-        return Folder(f"s3://models/{tmp_path.name}", request.getfixturevalue("moto").options)
+        return Folder(f"s3://models/{uuid.uuid4().hex}", request.getfixturevalue("moto").options)
     return make_folder(request.param)
 
 
+@pytest.fixture(params=["minio", "gs", "minimal"])
+def unswapping(request, make_folder):
+    """An empty folder on each backend that cannot delete on a condition."""
+    if request.param == "minio":
+        return Folder(f"s3://models/{uuid.uuid4().hex}", request.getfixturevalue("minio").options)
+    return make_folder(request.param)
+
+
+@pytest.mark.parametrize("swapping", ["local", "memory", "fsspec", "moto", "strict gs", "s3"], indirect=True)
 def test_a_save_that_loses_the_swap_plans_again(swapping, before):
     swapping.save(weights(1))
     before(swapping, "stow_swap", first_time("model.json", lambda: swapping.save(weights(2))))
@@ -71,22 +81,44 @@ def test_with_a_full_swap_prune_stops_a_save_before_it_publishes(make_folder, be
     assert_weights(folder.load(), weights(1))
 
 
-@pytest.mark.parametrize("then", ["save", "prune"])
-def test_a_tombstone_that_stays_is_no_model_and_blocks_nothing(minio, tmp_path, before, monkeypatch, then):
-    folder = Folder(f"s3://models/{tmp_path.name}", minio.options)
-    folder.save(weights(1))
-    before(folder, DELETES, first_time("model.json", lambda: fail(KeyboardInterrupt)))
+def test_without_a_conditional_delete_a_save_that_a_move_hits_is_written_again(
+    unswapping, before, monkeypatch
+):
+    def hold_the_save(url):
+        # The save has made its last check, and waits for the move's last look before it publishes.
+        if url.endswith("a/model.json") and threading.current_thread() is saver and not checked.is_set():
+            checked.set()
+            assert looked.wait(30)
+
+    def note_the_publication(url):
+        if threading.current_thread() is saver and looked.is_set():
+            published.set()
+
+    def release_the_save():
+        looked.set()
+        assert published.wait(30)
+
+    monkeypatch.setattr("modelstow._stored.changing.announcing._PATIENCE", 30)
+    folder, (checked, looked, published) = unswapping, (threading.Event() for _ in range(3))
+    folder.save(weights(1), "a")
+    saver = threading.Thread(target=folder.save, args=(weights(2), "a"))
+    before(folder, WRITES, hold_the_save)
+    before(folder, LISTS, note_the_publication)
+    before(folder, DELETES, first_time("a/model.json", release_the_save))
+    saver.start()
+    assert checked.wait(30)
+    folder.move("a", "b")
+    saver.join()
+    assert_weights(folder.load("a"), weights(2))
+    assert_weights(folder.load("b"), weights(1))
+
+
+def test_a_move_that_dies_before_its_delete_blocks_no_save(unswapping, before):
+    folder = unswapping
+    folder.save(weights(1), "a")
+    before(folder, DELETES, first_time("a/model.json", lambda: fail(KeyboardInterrupt)))
     with pytest.raises(KeyboardInterrupt):
-        folder.remove()
-    assert "model.json" in folder.names()
-    with pytest.raises(modelstow.ModelNotFoundError, match="removed"):
-        folder.load()
-    assert modelstow.list_models(folder.url, **folder.options) == {}
-    if then == "save":
-        began = time.monotonic()
-        folder.save(weights(2))
-        assert time.monotonic() - began >= 0.05
-        assert_weights(folder.load(), weights(2))
-    else:
-        folder.prune(grace=0)
-        assert folder.names() == []
+        folder.move("a", "b")
+    assert any(name.endswith(".deleting") for name in folder.names())
+    folder.save(weights(2), "a")
+    assert len(folder.names()) == 4

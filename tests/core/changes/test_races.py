@@ -1,6 +1,8 @@
 """Real processes that overwrite one model, and die."""
 
+import contextlib
 import multiprocessing
+import os
 import random
 import sys
 import time
@@ -12,6 +14,7 @@ import modelstow
 from tests.support.servers import BUCKET
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="forks")
+SAVES = int(os.environ.get("MODELSTOW_TEST_EXAMPLES", "150")) // 3
 
 
 def version(number):
@@ -65,3 +68,49 @@ def test_killed_and_racing_writers_always_leave_a_whole_model(request, tmp_path,
     assert len(modelstow.verify(url, storage_options=options).shards) == 5
     if backend == "local":
         assert len(list(tmp_path.iterdir())) == 6
+
+
+def move_forever(source, target, options):
+    while True:
+        with contextlib.suppress(modelstow.ModelstowError):
+            modelstow.move(source, target, storage_options=options)
+
+
+def prune_forever(url, _, options):
+    while True:
+        modelstow.prune(url, grace=0, storage_options=options)
+        time.sleep(random.random() * 0.03)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.parametrize("rival", [move_forever, prune_forever])
+@pytest.mark.parametrize("backend", ["local", "minio"])
+def test_a_save_that_succeeded_survives_another_process(request, tmp_path, backend, rival):
+    root, options = str(tmp_path), {}
+    if backend == "minio":
+        root, options = f"s3://{BUCKET}/{rival.__name__}", request.getfixturevalue("minio").options
+    a, b = f"{root}/a", f"{root}/b"
+
+    def version_at(url):
+        with contextlib.suppress(modelstow.ModelNotFoundError):
+            return whole_version(url, options)
+        return None
+
+    other = multiprocessing.get_context("fork").Process(target=rival, args=(a, b, options))
+    other.start()
+    saved = 0
+    try:
+        for number in range(1, 2000):
+            try:
+                modelstow.save(version(number), a, storage_options=options)
+            except modelstow.StorageError:
+                assert rival is prune_forever
+                continue
+            assert number == version_at(a) or number == version_at(b)
+            if (saved := saved + 1) == SAVES:
+                break
+            time.sleep(random.random() * 0.02)
+        assert (saved, other.is_alive()) == (SAVES, True)
+    finally:
+        other.kill()
+        other.join()

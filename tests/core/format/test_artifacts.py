@@ -89,3 +89,10 @@ def test_a_list_that_contains_itself_is_refused():
     loop += [loop, loop]
     with pytest.raises(modelstow.UsageError, match=r"weight 'w'.*contains itself"):
         modelstow.ModelArtifacts({"w": loop})
+
+
+def test_it_does_not_change_with_a_file_that_the_caller_mapped(tmp_path):
+    np.ones(3, "f4").tofile(tmp_path / "w")
+    model = modelstow.ModelArtifacts({"w": np.memmap(tmp_path / "w", "f4", "r")})
+    np.memmap(tmp_path / "w", "f4", "r+")[:] = 0
+    assert model.weights["w"].tolist() == [1, 1, 1]

@@ -1,8 +1,10 @@
+import errno
 import json
 import mmap
 import os
 import stat
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -21,6 +23,7 @@ from tests.support.models import (
     write_files,
 )
 from tests.support.processes import in_forks
+from tests.support.stores import READS, fail, first_time
 
 
 @pytest.fixture
@@ -245,3 +248,30 @@ def test_a_folder_that_cannot_be_a_cache(url, tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(modelstow.StorageError, match="file"):
         modelstow.load(url, cache=tmp_path / "file")
+
+
+@pytest.mark.usefixtures("cache")
+def test_a_failure_to_read_an_entry_does_not_delete_it(url, make_folder, before):
+    modelstow.load(url)
+    before(make_folder("local"), READS, first_time(".bin", lambda: fail(OSError(errno.EIO, "I/O error"))))
+    with pytest.raises(modelstow.StorageError, match="I/O error"):
+        modelstow.load(url, offline=True)
+    assert_weights(modelstow.load(url, offline=True), mixed())
+
+
+@pytest.mark.usefixtures("cache")
+def test_a_selection_of_all_weights_can_be_saved_back_when_warm(url, tmp_path):
+    for _ in range(2):
+        model = modelstow.load(url, weights="*")
+    assert modelstow.save(model, tmp_path / "made").shards
+
+
+@pytest.mark.usefixtures("cache")
+def test_it_works_with_another_backend_for_files(url, register):
+    class Files:
+        def read(self, path):
+            return Path(path).read_bytes()
+
+    register("file", lambda url: Files())
+    modelstow.load(url)
+    assert_weights(modelstow.load(url, offline=True), mixed())

@@ -8,33 +8,43 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from typing import TypeAlias
 
-from ..._errors import CorruptModelError, ModelstowError, StorageError, TransientError
+from ..._errors import CorruptModelError, StorageError
 from ..._format.shards import inside_folder, is_shard_name, looks_like_shard, tag_of
 from ..._storage.errors import with_url
 from ..finding import FoundModel, ManifestFile
 from ..model import StoredModel
 from ..reading.attempt import ModelReader
+from .announcing import announcing_deletion
 from .folder import Folder, Listing
-from .neighbours import Usage, is_media, likely_manifests, read_usage, suffix_of
-from .notes import announcing_deletion
+from .neighbours import (
+    MOST_READS,
+    Usage,
+    is_media,
+    likely_manifests,
+    parent_manifests,
+    possible_manifests,
+    read_usage,
+    suffix_of,
+)
 
 Search: TypeAlias = Callable[[Folder, Iterable[str]], list[str]]
 """Picks, from the names in a folder, those to read in case they are manifests."""
 
-_MOST_READS = 100
 _DOCUMENTS = re.compile("cfg|css|[ct]sv|html?|ini|ipynb|js|json|md|py|sh|toml|ts|txt|xml|ya?ml")
-_NAMED_LIKE_A_MODEL = re.compile("model|manifest", re.IGNORECASE)
 
 
 def quick_search(folder: Folder, names: Iterable[str]) -> list[str]:
     """The Search of a save, whose cost must not depend on what else is in the folder."""
     likely = likely_manifests(names)
-    if len(likely) > _MOST_READS:
-        cause = (
-            f"more than {_MOST_READS} files here might be manifests that use them; `prune` checks them all"
-        )
+    if len(likely) > MOST_READS:
+        cause = f"more than {MOST_READS} files here might be manifests that use them; `prune` checks them all"
         raise with_url(StorageError, folder.url, cause)
     return likely
+
+
+def full_search(folder: Folder, names: Iterable[str]) -> list[str]:
+    """The Search of a remove, which leaves nothing for later."""
+    return possible_manifests(names)
 
 
 def own_files(manifest: ManifestFile) -> list[str]:
@@ -80,9 +90,9 @@ def unused_files(
         return []
     storage = folder.storage
     if listing is None:
-        listing, above = storage.side_by_side(folder.list, lambda: _parent_manifests(folder))
+        listing, above = storage.side_by_side(folder.list, lambda: parent_manifests(folder))
     else:
-        above = _parent_manifests(folder)
+        above = parent_manifests(folder)
     listings = {folder: listing, **{inner: inner.list() for inner in _subfolders(folder, paths)}}
     present = {url for files in listings.values() for url in files.values()}
     candidates = {path: url for path in paths if (url := folder.url_of(path)) in present}
@@ -118,23 +128,10 @@ def _subfolders(folder: Folder, paths: Sequence[str]) -> list[Folder]:
     ]
 
 
-def _parent_manifests(folder: Folder) -> list[str]:
-    parent = folder.storage.parent_of(folder.url)
-    try:
-        listing = folder.storage.list_folder(parent) if parent else {}
-    except TransientError:
-        raise
-    except ModelstowError:  # The caller's rights may end at the model's folder.
-        return []
-    names = [name for name in listing if name.lower().endswith(".json")]
-    if len(names) > _MOST_READS:
-        names = list(filter(_NAMED_LIKE_A_MODEL.search, names))[:_MOST_READS]
-    return [listing[name] for name in names]
-
-
 def delete_unused(folder: Folder, paths: Sequence[str], search: Search) -> list[str]:
     """Delete what `unused_files` gave, after the swap that made it unreachable. Return the URLs."""
-    if all(tag_of(posixpath.basename(path)) for path in paths):  # No manifest can come to name these again.
+    cannot_be_named_again = all(tag_of(posixpath.basename(path)) for path in paths)
+    if cannot_be_named_again or not folder.storage.can("list"):
         return _delete(folder, paths)
     with announcing_deletion(folder, paths):
         return _delete(folder, unused_files(folder, paths, search))

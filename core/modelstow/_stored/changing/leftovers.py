@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple, TypeAlias
 
 from ..._format.shards import tag_of
@@ -11,7 +11,7 @@ from ..._storage.storage import Storage
 from ..._workers import run_all
 from .cleanup import targets_of_links
 from .folder import Folder, Listing
-from .neighbours import Usage, possible_manifests, read_usage
+from .neighbours import Usage, parent_manifests, possible_manifests, read_usage
 from .notes import Kind, kind_of, read_note
 
 Times: TypeAlias = Mapping[str, float | None]
@@ -44,7 +44,6 @@ class FolderReport(NamedTuple):
     listing: Listing
     leftovers: list[Leftover]
     notes: list[DatedNote]
-    tombstones: list[str]
     doubtful: str | None
     """The URL of a file that may be a manifest, but cannot be read as one."""
 
@@ -57,70 +56,75 @@ def listings_of(storage: Storage, times: Times) -> dict[Folder, Listing]:
     return listings
 
 
-def survey(storage: Storage, times: Times) -> list[FolderReport]:
+def survey(root: Folder, times: Times) -> list[FolderReport]:
     """Report on each folder that has files of ours.
 
     The manifests are read after `times` was listed, so a save that ends in between is seen.
     """
+    storage = root.storage
     listings = listings_of(storage, times)
-    ours = [
-        folder for folder, files in listings.items() if any(tag_of(name) or kind_of(name) for name in files)
-    ]
-    with_our_files = set(ours)
+    ours = {folder: files for folder, files in listings.items() if any(map(_is_ours, files))}
+    if not ours:
+        return []
     manifests = [
         files[name]
         for folder, files in listings.items()
         for name in possible_manifests(files)
-        if folder in with_our_files or ".json" in name.lower()
+        if folder in ours or ".json" in name.lower()
     ]
     usage, notes = storage.side_by_side(
-        lambda: read_usage(storage, manifests if ours else []),
-        lambda: [_read_notes(folder, listings[folder], times) for folder in ours],
+        lambda: read_usage(storage, manifests + parent_manifests(root)),
+        lambda: {folder: _read_notes(storage, files, times) for folder, files in ours.items()},
     )
+    reports = []
+    for folder, files in ours.items():
+        leftovers = _dated(_unused_names(folder, files, usage), files, notes[folder], usage, times)
+        doubtful = min(usage.doubtful.intersection(files.values()), default=None)
+        reports.append(FolderReport(folder, files, leftovers, notes[folder], doubtful))
+    return reports
+
+
+def _is_ours(name: str) -> bool:
+    return bool(tag_of(name) or kind_of(name))
+
+
+def _unused_names(folder: Folder, listing: Listing, usage: Usage) -> list[str]:
+    names = [name for name in listing if tag_of(name) and name not in usage.names]
+    link_targets = targets_of_links(folder, listing, usage, ()) if names else set()
     return [
-        _report(folder, listings[folder], usage, own, times) for folder, own in zip(ours, notes, strict=True)
+        name
+        for name in names
+        if not (link_targets and folder.storage.identity(listing[name]) in link_targets)
     ]
 
 
-def _report(
-    folder: Folder, listing: Listing, usage: Usage, notes: list[DatedNote], times: Times
-) -> FolderReport:
-    here = set(listing.values())
-    unused = [name for name in listing if tag_of(name) and name not in usage.names]
-    if unused and (targets := targets_of_links(folder, listing, usage, ())):
-        unused = [name for name in unused if folder.storage.identity(listing[name]) not in targets]
-
-    # Each of these is a moment at which a file may still have been wanted. The latest counts.
-    of_save: dict[str | None, list[float | None]] = defaultdict(list)
+def _dated(
+    names: list[str], listing: Listing, notes: list[DatedNote], usage: Usage, times: Times
+) -> list[Leftover]:
+    """Give each file the latest moment at which it may still have been wanted."""
+    last_file_of_save: dict[str | None, float | None] = {}
     for name, url in listing.items():
-        of_save[tag_of(name)].append(times[url])
-    last_of_save = {tag: _latest(*moments) for tag, moments in of_save.items()}
-    last_save_without_notes = _latest(*(times[url] for url in here.intersection(usage.without_commit)))
-    noted: dict[str, float] = {}
-    published: set[str] = set()
-    for note in sorted(notes, key=lambda note: note.time):
-        if note.kind is not Kind.DELETING:
-            noted.update(dict.fromkeys(note.files, note.time))
-        if note.kind is Kind.REPLACED:
-            published |= note.files
-
-    leftovers = [
+        last_file_of_save[tag_of(name)] = _latest([last_file_of_save.get(tag_of(name)), times[url]])
+    oldest_first = sorted(
+        (note for note in notes if note.kind is not Kind.DELETING), key=lambda note: note.time
+    )
+    last_note = {name: note.time for note in oldest_first for name in note.files}
+    published = {name for note in notes if note.kind is Kind.REPLACED for name in note.files}
+    # A save by version 0.1 may have kept any shard that has no note.
+    last_save_by_0_1 = _latest(times[url] for url in listing.values() if url in usage.without_commit)
+    return [
         Leftover(
             name,
-            _latest(last_of_save[tag_of(name)], noted.get(name, last_save_without_notes)),
+            _latest([last_file_of_save[tag_of(name)], last_note.get(name, last_save_by_0_1)]),
             name in published,
         )
-        for name in unused
+        for name in names
     ]
-    doubtful = min(here.intersection(usage.doubtful), default=None)
-    return FolderReport(
-        folder, listing, leftovers, notes, sorted(here.intersection(usage.tombstones)), doubtful
-    )
 
 
-def _read_notes(folder: Folder, listing: Listing, times: Times) -> list[DatedNote]:
+def _read_notes(storage: Storage, listing: Listing, times: Times) -> list[DatedNote]:
     kinds = {url: kind for name, url in listing.items() if (kind := kind_of(name))}
-    notes = run_all(lambda url: read_note(folder.storage, url), list(kinds), folder.storage.workers())
+    notes = run_all(lambda url: read_note(storage, url), list(kinds), storage.workers())
     return [
         DatedNote(url, kind, note.files, times[url] or note.written)
         for (url, kind), note in zip(kinds.items(), notes, strict=True)
@@ -128,5 +132,5 @@ def _read_notes(folder: Folder, listing: Listing, times: Times) -> list[DatedNot
     ]
 
 
-def _latest(*moments: float | None) -> float | None:
+def _latest(moments: Iterable[float | None]) -> float | None:
     return max((moment for moment in moments if moment is not None), default=None)

@@ -43,7 +43,7 @@ def copy_and_verify(
         raise with_url(UsageError, target.url, "it already held this model; use remove to delete the source")
     with suppress(ModelNotFoundError):
         written = read_manifest(target.storage, target.url)
-        if written.data.startswith(saved.manifest):
+        if written.holds(saved.manifest):
             verify_model(ModelReader(StoredModel.of(FoundModel(target.storage, written))), Progress())
             return saved.result
     raise with_url(StorageError, target.url, "it does not hold what was written, so the source stays")

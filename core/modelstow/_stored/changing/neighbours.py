@@ -10,14 +10,20 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from urllib.parse import unquote
 
-from ..._errors import AccessDeniedError, CorruptModelError, ModelNotFoundError
+from ..._errors import (
+    AccessDeniedError,
+    CorruptModelError,
+    ModelNotFoundError,
+    ModelstowError,
+    TransientError,
+)
 from ..._format import limits, manifest
 from ..._format.jsontext import NotJsonError
 from ..._format.shards import MANIFEST, inside_folder, looks_like_shard, tag_of
 from ..._storage.reader import Reader
 from ..._storage.storage import Storage
 from ..._workers import run_all
-from ..finding import TOMBSTONE
+from .folder import Folder
 
 _MEDIA = re.compile(
     "7z|aac|avi|avif|bmp|bz2|ckpt|flac|gif|h5|heic|ico|jpe?g|keras|m4a|mkv|mov|mp[34]|np[yz]|ogg|onnx|parquet|"
@@ -26,6 +32,9 @@ _MEDIA = re.compile(
 _COMPRESSED_JSON = (".json.gz", ".json.br", ".json.zst")
 _DATA_SET = 8
 """More files than this with one suffix are data, not manifests under unusual names."""
+
+MOST_READS = 100
+_NAMED_LIKE_A_MODEL = re.compile("model|manifest", re.IGNORECASE)
 
 _HEAD, _LARGE = 4096, 1 << 20
 _BEFORE_JSON = b"\xef\xbb\xbf\xff\xfe\x00 \t\r\n"
@@ -61,6 +70,21 @@ def likely_manifests(names: Iterable[str]) -> list[str]:
     return [name for name in possible if ".json" in name.lower() or counts[suffix_of(name)] <= _DATA_SET]
 
 
+def parent_manifests(folder: Folder) -> list[str]:
+    """Return the URLs of the `.json` files in the folder above, whose paths may lead into this one."""
+    parent = folder.storage.parent_of(folder.url)
+    try:
+        listing = folder.storage.list_folder(parent) if parent else {}
+    except TransientError:
+        raise
+    except ModelstowError:  # The caller's rights may end at the model's folder.
+        return []
+    names = [name for name in listing if name.lower().endswith(".json")]
+    if len(names) > MOST_READS:
+        names = list(filter(_NAMED_LIKE_A_MODEL.search, names))[:MOST_READS]
+    return [listing[name] for name in names]
+
+
 @dataclass
 class Usage:
     """What some manifests use. Names are compared in lower case, since some file systems do."""
@@ -69,11 +93,10 @@ class Usage:
     """The files that they name, other than tagged ones."""
     names: set[str] = field(default_factory=set)
     """Names that count in any folder: tagged ones, and those of paths that cannot be followed."""
-    doubtful: list[str] = field(default_factory=list)
+    doubtful: set[str] = field(default_factory=set)
     """Files that may be manifests, but are damaged or cannot be read."""
-    without_commit: list[str] = field(default_factory=list)
+    without_commit: set[str] = field(default_factory=set)
     """Manifests with tagged shards that version 0.1 wrote. It left no note of what they replaced."""
-    tombstones: list[str] = field(default_factory=list)
 
 
 def read_usage(storage: Storage, urls: Sequence[str]) -> Usage:
@@ -89,18 +112,16 @@ def _add(usage: Usage, storage: Storage, url: str) -> None:
     try:
         data = _read_if_json(storage, url, name, should_be_json)
     except (ModelNotFoundError, AccessDeniedError):  # It was listed, so it may be a link that leads nowhere.
-        usage.doubtful += [url] if should_be_json else []
+        if should_be_json:
+            usage.doubtful.add(url)
         return
     if data is None:
-        return
-    if data.startswith(TOMBSTONE):
-        usage.tombstones.append(url)
         return
     try:
         outline = manifest.outline(data)
     except CorruptModelError as error:
         if should_be_json and (name == MANIFEST or isinstance(error, NotJsonError)):
-            usage.doubtful.append(url)
+            usage.doubtful.add(url)
         # Someone may yet mend a damaged manifest, so whatever it mentions is in use.
         text = data.replace(b"\0", b"").decode(errors="replace")
         usage.names.update(_WORD.findall(text.lower()) if '"paths"' in text else ())
@@ -112,7 +133,7 @@ def _add(usage: Usage, storage: Storage, url: str) -> None:
         else:
             usage.urls.add(storage.join(folder, normal))
     if outline.commit is None and any(map(tag_of, outline.paths)):
-        usage.without_commit.append(url)
+        usage.without_commit.add(url)
 
 
 def _read_if_json(storage: Storage, url: str, name: str, should_be_json: bool) -> bytes | None:

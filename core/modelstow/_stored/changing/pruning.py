@@ -9,7 +9,6 @@ from __future__ import annotations
 import logging
 import time
 from contextlib import ExitStack, suppress
-from dataclasses import replace
 
 from ..._errors import CorruptModelError, ModelNotFoundError, StorageError, TransientError
 from ..._format.shards import tag_of
@@ -18,10 +17,11 @@ from ..._storage.errors import with_url
 from ..._storage.storage import Storage
 from ..._text import shown
 from ..finding import ManifestFile
+from .announcing import announcing_deletion
 from .commit import Commit, manifest_upload
 from .folder import Folder, Listing
 from .leftovers import FolderReport, Leftover, listings_of, survey
-from .notes import Kind, announcing_deletion, write_note
+from .notes import Kind, write_note
 
 log = logging.getLogger("modelstow")
 
@@ -38,7 +38,7 @@ def prune_tree(storage: Storage, url: str, grace: float, *, dry_run: bool) -> li
     )
     if root == folder and name and url not in times:
         raise with_url(ModelNotFoundError, url, "not found")
-    reports = survey(storage, times)
+    reports = survey(Folder(storage, root), times)
     for report in reports:
         if report.doubtful:
             log.warning("%s may be a damaged manifest, so its folder is not pruned", shown(report.doubtful))
@@ -58,7 +58,7 @@ def prune_tree(storage: Storage, url: str, grace: float, *, dry_run: bool) -> li
         with suppress(ModelNotFoundError):
             storage.retried(upload.url, upload.abort)
     for report in reports:
-        _tidy(report, grace)
+        _start_the_clock(report, grace)
     return deleted + [upload.url for upload in unfinished]
 
 
@@ -96,7 +96,7 @@ def _delete_after_a_second_look(
                 _interrupt_commits(folder, listing)
         still_due = {
             report.folder: _due(report, now, grace)
-            for report in survey(storage, times)
+            for report in survey(Folder(storage, root), times)
             if not report.doubtful
         }
         urls = sorted(set(_urls(due)).intersection(_urls(still_due)))
@@ -108,21 +108,20 @@ def _interrupt_commits(folder: Folder, listing: Listing) -> None:
     """Add a line end to each manifest of ours, so that every save that planned against it plans again."""
     storage = folder.storage
     for name, url in listing.items():
-        is_link = (
-            name.lower().endswith(".json")
-            and storage.identity(url).lower() != (storage.identity(folder.url) + name).lower()
-        )
-        if name.lower().endswith(".json") and not is_link and storage.swap_support(url) == "full":
-            try:
+        if not name.lower().endswith(".json") or _is_link(folder, name):
+            continue
+        try:
+            if storage.swap_support(url) == "full":
                 Commit.begin(storage, url).publish(_with_a_line_end)
-            except TransientError:
-                raise
-            except (
-                _NotOursError,
-                CorruptModelError,
-                StorageError,
-            ) as error:  # A full disk must be pruned too.
-                log.debug("%s was left as it is: %r", shown(url), error)
+        except TransientError:
+            raise
+        except (_NotOursError, CorruptModelError, StorageError) as error:  # A full disk is pruned too.
+            log.debug("%s was left as it is: %r", shown(url), error)
+
+
+def _is_link(folder: Folder, name: str) -> bool:
+    identity = folder.storage.identity
+    return identity(folder.url_of(name)).lower() != (identity(folder.url) + name).lower()
 
 
 class _NotOursError(Exception):
@@ -130,9 +129,10 @@ class _NotOursError(Exception):
 
 
 def _with_a_line_end(current: ManifestFile | None) -> Upload:
-    if current is None or not current.data.startswith((b'{"', b'[{"')) or current.outline().commit is None:
+    is_as_we_wrote_it = current is not None and current.data.startswith((b'{"', b'[{"'))
+    if current is None or not is_as_we_wrote_it or current.outline().commit is None:
         raise _NotOursError
-    return replace(manifest_upload(current.data + b"\n"), access=current.storage.access(current.url))
+    return manifest_upload(current.data + b"\n", current.storage.access(current.url))
 
 
 def _spent_notes(reports: list[FolderReport], deleted: list[str], grace: float) -> list[str]:
@@ -149,17 +149,8 @@ def _spent_notes(reports: list[FolderReport], deleted: list[str], grace: float) 
     return spent
 
 
-def _tidy(report: FolderReport, grace: float) -> None:
-    """Start the clock for leftovers of unknown age, and delete the tombstones of removals that crashed."""
-    storage = report.folder.storage
+def _start_the_clock(report: FolderReport, grace: float) -> None:
+    """Note the leftovers of unknown age, so that a later `prune` knows how long they have been there."""
     undated = [leftover.name for leftover in report.leftovers if leftover.unused_since is None]
-    if undated and grace and storage.can("write"):
+    if undated and grace and report.folder.storage.can("write"):
         write_note(report.folder, Kind.UNUSED, undated)
-    for url in report.tombstones:
-        with suppress(_NotOursError):
-            Commit.begin(storage, url).remove(_refuse_a_model)
-
-
-def _refuse_a_model(current: ManifestFile | None) -> None:
-    if current is not None:
-        raise _NotOursError

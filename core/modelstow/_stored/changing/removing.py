@@ -2,62 +2,71 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
-from ..._errors import ModelNotFoundError, StorageError
+from ..._errors import ModelNotFoundError
 from ..._format.shards import LEGACY_TOPOLOGY
-from ..._storage.errors import with_url
-from ..finding import FoundModel, GraphFile, ManifestFile, find_graph
-from .cleanup import delete_unused, own_files, unused_files
+from ..finding import FoundModel, ManifestFile, find_graph
+from .announcing import announcing_deletion
+from .cleanup import delete_unused, full_search, own_files, unused_files
 from .commit import Commit, State
 from .folder import Folder
-from .neighbours import possible_manifests
 
 
-class SourceReplacedError(StorageError):
+class _ReplacedError(Exception):
     """The model to be removed is no longer the one that was read."""
 
 
 def files_to_remove(found: FoundModel) -> list[str]:
     """Return the URLs that `remove_model` would delete."""
-    manifest, graph = _own_manifest(found), [found.graph.url] if found.graph else []
+    manifest = _own_manifest(found)
     if manifest is None:
-        return graph
-    return [
-        manifest.url,
-        *graph,
-        *map(Folder.of(manifest.storage, manifest.url).url_of, _unshared_shards(manifest)),
-    ]
+        return _graph_urls(found)
+    folder = Folder.of(manifest.storage, manifest.url)
+    return [manifest.url, *_graph_urls(found), *map(folder.url_of, _unshared_shards(manifest))]
 
 
-def remove_model(found: FoundModel, *, only_if_unchanged: bool, keep_shards: bool = False) -> list[str]:
-    """Delete a model, and return the URLs.
-
-    If another model has replaced it, that one is deleted, unless `only_if_unchanged` makes this an error.
-    """
-    storage, manifest = found.storage, _own_manifest(found)
-    if found.graph and only_if_unchanged:
-        _check_graph(found, found.graph)
-    graph = [found.graph.url] if found.graph else []
+def remove_model(found: FoundModel) -> list[str]:
+    """Delete a model, or the one that has replaced it meanwhile, and return the URLs."""
+    manifest = _own_manifest(found)
     if manifest is None:
-        storage.delete(graph)
-        return graph
+        return _delete_graph(found)
     shards: list[str] = []
 
-    def check(current: ManifestFile | None) -> None:
-        if current is None:  # Another removal came first, or this one's reply was lost.
-            return
-        if only_if_unchanged and current.data.rstrip() != manifest.data.rstrip():
-            raise _replaced(found)
-        shards[:] = [] if keep_shards else _unshared_shards(current)
+    def plan(current: ManifestFile | None) -> None:
+        shards[:] = _unshared_shards(current) if current else []
 
+    commit = Commit(manifest.storage, manifest.url, manifest)
+    commit.publish(plan)
+    return [manifest.url, *_delete_the_rest(found, manifest, commit, shards)]
+
+
+def remove_if_unchanged(found: FoundModel, *, keep_shards: bool = False) -> bool:
+    """Delete a model only if it is still the one that was found. Return False if another has replaced it."""
+    if found.graph:
+        with suppress(ModelNotFoundError):
+            if find_graph(found.storage, found.graph.url) != found.graph:
+                return False
+    manifest = _own_manifest(found)
+    if manifest is None:
+        _delete_graph(found)
+        return True
+
+    def plan(current: ManifestFile | None) -> None:
+        if current and not current.holds(manifest.data):
+            raise _ReplacedError
+
+    storage, shards = manifest.storage, [] if keep_shards else _unshared_shards(manifest)
     commit = Commit(storage, manifest.url, manifest)
-    commit.remove(check)
-    if commit.state is not State.DURABLE:
-        return [manifest.url]
-    storage.delete(graph)
-    return [manifest.url, *graph, *delete_unused(Folder.of(storage, manifest.url), shards, _full_search)]
+    # Where a delete can have no condition, it may hit a newer model. That model's save then writes it again.
+    warning = announcing_deletion(Folder.of(storage, manifest.url), [storage.split(manifest.url)[1]])
+    with nullcontext() if storage.swap_support(manifest.url) == "full" else warning:
+        try:
+            commit.publish(plan)
+        except _ReplacedError:
+            return False
+    _delete_the_rest(found, manifest, commit, shards)
+    return True
 
 
 def _own_manifest(found: FoundModel) -> ManifestFile | None:
@@ -67,20 +76,25 @@ def _own_manifest(found: FoundModel) -> ManifestFile | None:
     return found.manifest
 
 
-def _full_search(folder: Folder, names: Iterable[str]) -> list[str]:
-    return possible_manifests(names)
-
-
 def _unshared_shards(manifest: ManifestFile) -> list[str]:
     folder = Folder.of(manifest.storage, manifest.url)
-    return unused_files(folder, own_files(manifest), _full_search, ignoring=manifest.url)
+    return unused_files(folder, own_files(manifest), full_search, ignoring=manifest.url)
 
 
-def _check_graph(found: FoundModel, graph: GraphFile) -> None:
-    with suppress(ModelNotFoundError):
-        if find_graph(found.storage, graph.url) != graph:
-            raise _replaced(found)
+def _delete_the_rest(
+    found: FoundModel, manifest: ManifestFile, commit: Commit, shards: list[str]
+) -> list[str]:
+    if commit.state is not State.DURABLE:
+        return []
+    return _delete_graph(found) + delete_unused(
+        Folder.of(manifest.storage, manifest.url), shards, full_search
+    )
 
 
-def _replaced(found: FoundModel) -> Exception:
-    return with_url(SourceReplacedError, found.url, "it was replaced meanwhile, so it was not removed")
+def _graph_urls(found: FoundModel) -> list[str]:
+    return [found.graph.url] if found.graph else []
+
+
+def _delete_graph(found: FoundModel) -> list[str]:
+    found.storage.delete(_graph_urls(found))
+    return _graph_urls(found)

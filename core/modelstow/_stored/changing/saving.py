@@ -3,36 +3,35 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from typing import NamedTuple
 
-from ..._errors import CorruptModelError, ModelNotFoundError, ModelstowError, StorageError, UsageError
-from ..._format.shards import new_tag, tag_of
+from ..._errors import CorruptModelError, ModelstowError, StorageError, UsageError
+from ..._format.shards import new_tag
 from ..._plugins.store import Upload
 from ..._storage.errors import with_url
 from ..._storage.progress import Progress
 from ..._storage.storage import within_all
 from ..._text import Url, shown
 from ..._workers import Workers, run_all
-from ..finding import FoundModel, ManifestFile, read_manifest
+from ..finding import FoundModel, ManifestFile
 from ..model import origin_ids_of
 from ..options import SaveOptions
 from ..results import SaveResult
-from .cleanup import delete_unused, own_files, quick_search, unused_files
-from .commit import Commit, State, manifest_upload
+from .announcing import Survival, look_for
+from .cleanup import delete_unused, quick_search
+from .commit import Commit, State, manifest_upload, read_if_present
 from .draft import Cutting, Draft
 from .folder import Listing
-from .notes import Kind, Survival, look_for, write_note
-from .removing import remove_model
+from .replaced import delete_replaced, note_what_stays
 from .shard_writer import BUFFERED, ShardWriter
 from .target import Readers, Target
 
 log = logging.getLogger("modelstow")
 
 _IN_FLIGHT_FROM_STORAGE, _IN_FLIGHT_FROM_MEMORY = 64 << 20, 256 << 20
-_ATTEMPTS = 3
+_MOST_ATTEMPTS = 5
 
 
 class Terms(NamedTuple):
@@ -58,155 +57,131 @@ class Saved(NamedTuple):
 def save_model(
     draft: Draft, target: Target, options: SaveOptions, progress: Progress, terms: Terms = _NO_TERMS
 ) -> Saved:
-    """Make a draft the model at a target."""
+    """Make a draft the model at a target.
+
+    One attempt nearly always does it. Another follows if a deletion that the storage's swap could not
+    exclude has hit the new files just as they were published.
+    """
     attempts: list[_Attempt] = []
-    while len(attempts) < _ATTEMPTS:
-        attempt = _Attempt(
-            draft, target, options, terms, retrying=attempts[-1].manifest if attempts else None
-        )
+    while len(attempts) < _MOST_ATTEMPTS:
+        attempt = _Attempt(draft, target, options, terms, [earlier.manifest for earlier in attempts])
         attempts.append(attempt)
         attempt.publish(progress)
         try:
-            survival = look_for(target.folder, attempt.names)
+            survival = attempt.look_for_files()
+            if survival and attempt.was_hit(survival):
+                continue
+            if attempt.commit.state is State.DURABLE:
+                _clean_up(attempts, target, options, survival.listing if survival else None)
         except ModelstowError as error:
-            log.warning("The model was saved, but its folder could not be checked or cleaned: %s", error)
-            break
-        # Where the swap cannot exclude it, a clean-up may have taken the new shards for leftovers.
-        if survival is None or survival.is_whole or not attempt.is_current():
-            for each in attempts if attempt.commit.state is State.DURABLE else ():
-                each.clean_up(survival.listing if survival else None)
-            break
-    else:
-        raise with_url(StorageError, target.url, "its shards are deleted as fast as they are written")
-    return Saved(attempt.result(), attempt.manifest, attempts[0].occupant)
+            log.warning("The model was saved, but the shards that it replaced remain: %s", error)
+        return Saved(attempt.result(), attempt.manifest, attempts[0].occupant)
+    raise with_url(StorageError, target.url, "its files are deleted as fast as they are written")
+
+
+def _clean_up(
+    attempts: Sequence[_Attempt], target: Target, options: SaveOptions, listing: Listing | None
+) -> None:
+    if target.storage.can("delete"):
+        for old in (attempt.occupant for attempt in attempts if attempt.occupant):
+            delete_replaced(old, target, attempts[-1].names, listing, keep_previous=options.keep_previous)
 
 
 class _Attempt:
-    """One pass through a save, under one tag. `retrying` is the manifest of a pass whose shards were lost."""
+    """One pass through a save, under one tag. Making one checks that the target may be replaced."""
 
     def __init__(
-        self, draft: Draft, target: Target, options: SaveOptions, terms: Terms, retrying: bytes | None
+        self, draft: Draft, target: Target, options: SaveOptions, terms: Terms, own_manifests: Sequence[bytes]
     ) -> None:
         self._draft, self._target, self._options, self._terms = draft, target, options, terms
-        self._folder, self._retrying = target.folder, retrying
+        self._folder, self._own_manifests = target.folder, own_manifests
         try:
             self._cutting = Cutting(
                 draft, options.shard_size, new_tag() if options.shard_names == "tagged" else None
             )
         except CorruptModelError as error:
             raise with_url(UsageError, target.url, f"the model could not be loaded again: {error}") from None
-        self.names = [file.name for file in self._cutting.files]
         try:
             self.commit = Commit.begin(target.storage, target.url)
         except CorruptModelError:
             raise target.not_a_model() from None
-        self._checked = self.commit.current
-        self.occupant = self._replaceable_occupant(self._checked)
-        self._readers = Readers.of(self.occupant).within(terms.readers)
+        self._checked_base = self.commit.base
+        self.occupant, self._readers = self._check(self.commit.base)
+        self.names = [file.name for file in self._cutting.files]
         self.manifest = b""
 
+    def _check(self, base: ManifestFile | None) -> tuple[FoundModel | None, Readers]:
+        """Return the model that would be replaced, and who may read the new one."""
+        occupant = self._target.occupant(base)
+        if occupant and not (base and any(map(base.holds, self._own_manifests))):
+            _refuse_a_loss(self._draft, self._target, occupant)
+            if self._terms.check_occupant:
+                self._terms.check_occupant(occupant)
+        return occupant, Readers.of(occupant).within(self._terms.readers)
+
     def publish(self, progress: Progress) -> None:
-        files, storage = self._cutting.files, self._folder.storage
+        files = self._cutting.files
         advance = progress.start(sum(file.size for file in files))
         writer = ShardWriter(self._folder, self._readers.shards, advance, self._taken_names())
         try:
             checksums = run_all(writer.write, files, self._workers())
-            storage.flush([self._folder.url_of(name) for name in self.names])
+            self._folder.storage.flush([self._folder.url_of(name) for name in self.names])
             self.manifest = self._cutting.manifest(
                 dict(zip(self.names, checksums, strict=True)), self._target.name
             )
             self.commit.publish(self._plan)
         except BaseException:
-            if self.commit.state is State.UNCHANGED:
-                self._take_back(sorted(writer.created))
+            if self.commit.state is State.UNCHANGED and self._folder.storage.can("delete"):
+                with suppress(ModelstowError):  # The first failure is the one to report; prune gets the rest.
+                    delete_unused(self._folder, sorted(writer.created), quick_search)
             raise
 
-    def _plan(self, current: ManifestFile | None) -> Upload:
-        if current is not self._checked:
-            self._checked, self.occupant = current, self._replaceable_occupant(current)
-            self._readers = Readers.of(self.occupant).within(self._terms.readers)
-        survival = look_for(self._folder, self.names)
+    def _plan(self, base: ManifestFile | None) -> Upload:
+        if base is not self._checked_base:
+            self._checked_base = base
+            self.occupant, self._readers = self._check(base)
+        survival = self.look_for_files()
         if survival and not survival.is_whole:
-            raise self._vanished(survival)
-        if survival and self.occupant and self.occupant.manifest:
-            self._leave_notes(self.occupant.manifest, survival.listing)
-        return replace(manifest_upload(self.manifest), access=self._readers.manifest)
-
-    def _replaceable_occupant(self, current: ManifestFile | None) -> FoundModel | None:
-        occupant = self._target.occupant(current)
-        if occupant is None or occupant.data == self._retrying:
-            return occupant
-        if self._draft.origin_ids and self._draft.origin_ids & origin_ids_of(occupant):
-            cause = "only some weights were loaded from this model, so saving over it would lose the others"
-            raise with_url(UsageError, occupant.url, cause)
-        if current and occupant.graph and not self._draft.head.has_topology:
-            cause = (
-                f"these weights would be paired with the old graph, {shown(occupant.graph.url)}; to keep "
-                "that graph, load the folder, change the model with with_weights(), and save to the folder"
+            raise _lost_shards(self._target, survival)
+        if self.occupant:
+            listing, keep = survival.listing if survival else {}, self._options.keep_previous
+            note_what_stays(
+                self.occupant,
+                self._target,
+                listing.keys() - self.names,
+                self._readers.manifest,
+                keep_previous=keep,
             )
-            raise with_url(UsageError, current.url, cause)
-        if self._terms.check_occupant:
-            self._terms.check_occupant(occupant)
-        return occupant
+        return manifest_upload(self.manifest, self._readers.manifest)
+
+    def look_for_files(self) -> Survival | None:
+        return look_for(self._folder, self.names, self._target.name)
+
+    def was_hit(self, survival: Survival) -> bool:
+        """Return whether the published model has lost files, other than by being replaced or removed."""
+        storage, url = self._target.storage, self._target.url
+        if self._target.name not in survival.listing:
+            # A move may have meant to delete the old manifest, if its delete could have no condition.
+            return (
+                survival.is_whole
+                and storage.swap_support(url) != "full"
+                and not read_if_present(storage, url)
+            )
+        if survival.is_whole:
+            return False
+        current = read_if_present(storage, url)
+        return current is not None and current.holds(self.manifest)
 
     def _taken_names(self) -> set[str]:
-        survival = look_for(self._folder, self.names) if self._options.shard_names == "plain" else None
+        survival = self.look_for_files() if self._options.shard_names == "plain" else None
         return set(self.names).intersection(survival.listing) if survival else set()
 
     def _workers(self) -> Workers:
-        source, base = self._draft.source_workers, self.commit.current
+        source, base = self._draft.source_workers, self.commit.base
         own = self._folder.storage.workers(base.latency if base else 0.0)
         largest = min(max((file.size for file in self._cutting.files), default=1), BUFFERED)
         in_flight = _IN_FLIGHT_FROM_STORAGE if source else _IN_FLIGHT_FROM_MEMORY
         return within_all([own, source or own]).at_most(in_flight // max(largest, 1))
-
-    def _leave_notes(self, old: ManifestFile, listing: Listing) -> None:
-        """Tell `prune` from when to count its grace. After the swap would be too late, if a crash came."""
-        outline = old.outline()
-        old_shards = set(filter(tag_of, outline.paths))
-        if old_shards and self._options.keep_previous:
-            write_note(self._folder, Kind.REPLACED, old_shards, self._readers.manifest)
-        # Version 0.1 left no notes, so any other shard here may be one that its last save kept.
-        is_from_0_1 = bool(old_shards) and outline.commit is None
-        if is_from_0_1 and (others := set(filter(tag_of, listing)).difference(old_shards, self.names)):
-            write_note(self._folder, Kind.UNUSED, others, self._readers.manifest)
-
-    def _vanished(self, survival: Survival) -> ModelstowError:
-        if survival.doomed_by:
-            cause = "it says that this save's shards are being deleted; if nothing else is running, delete it"
-            return with_url(StorageError, survival.doomed_by, cause)
-        cause = "it vanished before the save ended (was it pruned?), so the old model stays"
-        return with_url(StorageError, self._folder.url_of(survival.missing[0]), cause)
-
-    def _take_back(self, names: list[str]) -> None:
-        if names and self._folder.storage.can("delete"):
-            with suppress(ModelstowError):  # The first failure is the one to report; prune gets the rest.
-                delete_unused(self._folder, names, quick_search)
-
-    def is_current(self) -> bool:
-        with suppress(ModelNotFoundError):
-            return read_manifest(self._target.storage, self._target.url).data.startswith(self.manifest)
-        return False
-
-    def clean_up(self, listing: Listing | None) -> None:
-        """Delete what only the replaced model used. `listing` is None if the storage will not list."""
-        old, keep = self.occupant, self._options.keep_previous
-        if old is None or old.manifest is None or not self._folder.storage.can("delete"):
-            return
-        try:
-            if old.manifest.url != self._target.url:  # A legacy model, which the new model.json now hides.
-                remove_model(old, only_if_unchanged=True, keep_shards=keep or listing is None)
-                return
-            if old.graph:
-                self._folder.storage.delete([old.graph.url])
-            if listing is not None and not keep:
-                paths = sorted(set(own_files(old.manifest)).difference(self.names))
-                unused = unused_files(
-                    self._folder, paths, quick_search, listing=listing, ignoring=self._target.url
-                )
-                delete_unused(self._folder, unused, quick_search)
-        except ModelstowError as error:
-            log.warning("The model was saved, but the shards that it replaced remain: %s", error)
 
     def result(self) -> SaveResult:
         payloads = self._draft.payloads
@@ -216,3 +191,23 @@ class _Attempt:
             tuple(file.name for file in self._cutting.shards),
             tuple(report for payload in payloads for report in payload.reports),
         )
+
+
+def _refuse_a_loss(draft: Draft, target: Target, occupant: FoundModel) -> None:
+    if draft.origin_ids and draft.origin_ids & origin_ids_of(occupant):
+        cause = "only some weights were loaded from this model, so saving over it would lose the others"
+        raise with_url(UsageError, occupant.url, cause)
+    if occupant.graph and not target.named_by_folder and not draft.head.has_topology:
+        cause = (
+            f"these weights would be paired with the old graph, {shown(occupant.graph.url)}; to keep that "
+            "graph, load the folder, change the model with with_weights(), and save it to the folder"
+        )
+        raise with_url(UsageError, target.url, cause)
+
+
+def _lost_shards(target: Target, survival: Survival) -> ModelstowError:
+    if survival.doomed_by:
+        cause = "it says that this save's shards are being deleted; if nothing else is running, delete it"
+        return with_url(StorageError, survival.doomed_by, cause)
+    cause = "it vanished before the save ended (was it pruned?), so the old model stays"
+    return with_url(StorageError, target.folder.url_of(survival.missing[0]), cause)

@@ -48,7 +48,7 @@ class Target(NamedTuple):
 
     def occupant(self, current: ManifestFile | None) -> FoundModel | None:
         """Return the model that a save would replace, given the file that is at `url` now."""
-        if current is None:
+        if current is None or not current.data:
             return self._legacy_model() if self.named_by_folder else None
         try:
             current.outline()

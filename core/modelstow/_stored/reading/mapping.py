@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Sequence
 
 from ..._errors import ModelNotFoundError
-from ..._format.buffers import Rope, offsets_of, steps
+from ..._format.buffers import OwnMapping, Rope, offsets_of, steps
 from ..._format.group import Group, unpack
 from ..._native import ffi, lib
 from ..._workers import CPUS, run_all
@@ -70,9 +70,9 @@ def _map_group(layout: GroupLayout) -> Rope:
 
 def _map_run(shards: Sequence[Shard]) -> memoryview:
     if sys.platform == "win32":
-        return memoryview(_with_file(shards[0], lambda file: mmap.mmap(file, 0, access=mmap.ACCESS_READ)))
+        return memoryview(_with_file(shards[0], lambda file: OwnMapping(file, 0, access=mmap.ACCESS_READ)))
     offsets = offsets_of(shard.size for shard in shards)
-    region = mmap.mmap(-1, offsets[-1], flags=mmap.MAP_PRIVATE, prot=mmap.PROT_READ)
+    region = OwnMapping(-1, offsets[-1], flags=mmap.MAP_PRIVATE, prot=mmap.PROT_READ)
     for shard, offset in zip(shards, offsets, strict=False):
 
         def place(file: int, size: int = shard.size, offset: int = offset) -> mmap.mmap:

@@ -102,7 +102,7 @@ class LocalStore:
             if _contents(url) != (expected and expected.data):
                 return False
             if staged is None:
-                os.unlink(url)
+                self.delete(url)
                 return True
             os.replace(staged, url)
         self._writer.flush_folder(folder)
@@ -120,7 +120,8 @@ class LocalStore:
             self._writer.flush_folder(folder)
 
     def delete(self, url: str) -> None:
-        os.unlink(url)
+        with suppress(FileNotFoundError):
+            os.unlink(url)
 
     def stow_list_folder(self, url: str) -> Iterator[str]:
         with os.scandir(url) as entries:

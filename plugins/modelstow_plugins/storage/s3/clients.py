@@ -42,8 +42,6 @@ _TALKATIVE = (
     "regions",
 )
 
-_WORTH_ASKING = 64 << 10
-
 _clients = ClientCache[Any]()
 _calling = threading.local()
 
@@ -98,7 +96,6 @@ def client_for(
             "s3", config=Config(**settings), **client_options
         )
         client.meta.events.register("before-parse.s3.GetObject", _skip_headers_of_a_range)
-        client.meta.events.register("before-sign.s3.PutObject", _send_a_small_body_at_once)
         return client
 
     return _clients.get(key, make)
@@ -108,12 +105,6 @@ def _skip_headers_of_a_range(response_dict: dict[str, Any], **_: object) -> None
     """We read them from the raw response, and parsing them is a quarter of a request's CPU time."""
     if response_dict["status_code"] == 206:
         response_dict["headers"] = {}
-
-
-def _send_a_small_body_at_once(request: Any, **_: object) -> None:
-    """boto3 waits a round trip for leave to send any body, even that of a manifest."""
-    if getattr(request.body, "size", _WORTH_ASKING) < _WORTH_ASKING:
-        del request.headers["Expect"]
 
 
 @contextmanager
