@@ -21,6 +21,8 @@ _DTYPE_NAMES = {np.dtype(name): name for name in ("float32", "int32", "bool", "c
 
 @dataclass(frozen=True)
 class Group:
+    """Some weights, and the specs that describe them."""
+
     specs: list[Spec]
     stored: list[Tensor]
     """For a quantized weight, its codes."""

@@ -24,10 +24,14 @@ hookimpl = pluggy.HookimplMarker(PROJECT)
 
 
 class Loader(Protocol):
+    """An IO handler that gives a model."""
+
     def load(self) -> ModelArtifacts: ...
 
 
 class Saver(Protocol):
+    """An IO handler that takes a model."""
+
     def save(self, artifacts: ModelArtifacts, /) -> object: ...
 
 
@@ -62,6 +66,8 @@ class Backend:
 
 
 class Hooks:
+    """The functions that a plugin may define."""
+
     @pluggy.HookspecMarker(PROJECT)
     def modelstow_backends(self) -> Iterable[Backend]:
         """Return the backends that this plugin offers."""

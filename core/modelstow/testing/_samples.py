@@ -12,6 +12,8 @@ from .._format.codec import encode_weights
 
 
 class Contract:
+    """The fixtures that say where a suite runs."""
+
     @pytest.fixture
     def url(self) -> str:
         """A URL at which nothing is stored yet. Every suite must override this."""

@@ -13,6 +13,8 @@ _MOST = 8
 
 
 class ClientCache(Generic[T]):
+    """The last few clients that were made, by their settings."""
+
     def __init__(self) -> None:
         self._forget()
         if hasattr(os, "register_at_fork"):

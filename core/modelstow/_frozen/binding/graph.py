@@ -38,6 +38,8 @@ class Port:
 
 
 class Graph:
+    """A GraphDef that libtensorflow has imported."""
+
     def __init__(self, graph_def: bytes) -> None:
         bind()
         self.pointer = ffi.gc(tf.TF_NewGraph(), tf.TF_DeleteGraph)

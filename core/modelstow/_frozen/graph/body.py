@@ -39,6 +39,8 @@ def fault(node: Message, problem: str) -> CorruptModelError:
 
 
 class Body:
+    """The nodes of the main graph, or of one function, by name."""
+
     def __init__(self, nodes: Any, function: Message | None = None) -> None:
         self.function = function
         self.arguments = {arg.name: arg for arg in function.signature.input_arg} if function else {}
@@ -86,7 +88,7 @@ def bodies_of(graph: Message) -> list[Body]:
     return [Body(graph.node), *(Body(function.node_def, function) for function in graph.library.function)]
 
 
-def become(node: Message, op: str, *inputs: str) -> None:
+def change_op(node: Message, op: str, *inputs: str) -> None:
     """Turn a node into another op. It keeps its name and its control inputs."""
     node.input[:] = [*inputs, *control_inputs(node)]
     node.op = op

@@ -41,6 +41,8 @@ _STORAGE = {
 
 @dataclass(frozen=True)
 class Constant:
+    """A Const node, and the value that it is to have."""
+
     body: Body
     node: Message
     value: Tensor

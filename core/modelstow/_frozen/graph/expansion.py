@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import dtypes
-from .body import Body, become, control_inputs, data_inputs, fault
+from .body import Body, change_op, control_inputs, data_inputs, fault
 from .schema import Message, NodeDef
 
 
@@ -25,7 +25,7 @@ class Expansion:
 
     def step(self, op: str, *inputs: str, last: bool = False, keep: Collection[str] = ()) -> Message:
         if last:
-            become(node := self._node, op, *inputs)
+            change_op(node := self._node, op, *inputs)
         else:
             node = self._body.add(f"{self.old.name}/{op}", op, *inputs, *control_inputs(self.old))
         for name in keep:

@@ -6,7 +6,7 @@ from functools import cache
 from ..._errors import CorruptModelError, UsageError
 from ..._format.artifacts import ModelArtifacts
 from ..._format.limits import TOPOLOGY_BYTES
-from . import placement
+from . import inlining
 from .attributes import clean_attributes
 from .body import Body, Definitions, bodies_of
 from .completion import check_output_counts, complete_attributes
@@ -20,7 +20,7 @@ from .rewriting import rewrite_ops
 from .schema import Message, OpDef
 from .screening import screen_ops
 from .signature import read_signature
-from .workarounds import avoid_gaps
+from .workarounds import replace_unsupported_forms
 
 
 def import_model(
@@ -73,7 +73,7 @@ def import_model(
     assignments = _place(constants, bodies, standalone)
     for body, definitions in parts:
         rewrite_ops(body)
-        avoid_gaps(body)
+        replace_unsupported_forms(body)
         qualify_references(body, definitions)
         complete_attributes(body, definitions)
         check_output_counts(body, definitions)
@@ -96,9 +96,9 @@ def _with_functions(library: Definitions, graph: Message) -> Definitions:
 
 
 def _place(constants: Sequence[Constant], bodies: Sequence[Body], standalone: bool) -> list[Assignment]:
-    small, large = (list(constants), []) if standalone else placement.split(constants, bodies)
+    small, large = (list(constants), []) if standalone else inlining.split(constants, bodies)
     if (size := sum(constant.value.nbytes for constant in small)) > TOPOLOGY_BYTES:
         raise UsageError(f"the weights take {size:,} bytes, and a GraphDef holds less than 2 GiB")
     for constant in small:
-        placement.inline(constant)
-    return [placement.to_variable(constant, number, bodies[0]) for number, constant in enumerate(large)]
+        inlining.inline(constant)
+    return [inlining.to_variable(constant, number, bodies[0]) for number, constant in enumerate(large)]

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from ..._errors import CorruptModelError
 from ..._text import quoted
 from .. import dtypes
-from .body import Body, attribute, become, control_inputs, data_inputs, node_of
+from .body import Body, attribute, change_op, control_inputs, data_inputs, node_of
 from .functions import function_attributes
 from .schema import Message
 
@@ -46,10 +46,10 @@ def join_initializer(
             raise CorruptModelError(f"the initializer has no node {quoted(source)}")
         node, origin = main.nodes[name], _origin(setup, source)
         if _is_table(origin) and not data_inputs(origin):
-            become(node, origin.op)
+            change_op(node, origin.op)
             node.MergeFrom(type(node)(attr=origin.attr))
         else:
-            become(node, "Identity", moved(origin.name if _is_table(origin) else source))
+            change_op(node, "Identity", moved(origin.name if _is_table(origin) else source))
             node.attr["T"].type = dtypes.RESOURCE
         if standalone and f"^{run.name}" not in control_inputs(node):
             node.input.append(f"^{run.name}")

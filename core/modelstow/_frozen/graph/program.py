@@ -7,6 +7,8 @@ from ..._format.coercion import Tensor
 
 @dataclass(frozen=True)
 class Signature:
+    """A model's inputs and outputs, as names of tensors."""
+
     inputs: dict[str, str]
     """Tensor names by key, in the model's own order."""
     outputs: dict[str, str]
@@ -29,6 +31,8 @@ class Assignment:
 
 @dataclass(frozen=True)
 class Program:
+    """What the importer gives the runner: a GraphDef, and how to set it up and call it."""
+
     graph_def: bytes
     signature: Signature
     sources: dict[str, list[str]]

@@ -14,7 +14,8 @@ _MOST_SPREAD = 1024
 _ACTIVATION_FACTORS = (1 / 6, math.sqrt(1 / 2), math.sqrt(2 / math.pi), 0.044715)
 
 
-def avoid_gaps(body: Body) -> None:
+def replace_unsupported_forms(body: Body) -> None:
+    """Rewrite the nodes that would meet such a kernel, into nodes that compute the same."""
     for node in body:
         if node.op in _SPATIAL and attribute(node, "data_format", "s") == b"NCHW":
             _channels_last(Expansion(body, node))

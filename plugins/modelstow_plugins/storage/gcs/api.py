@@ -44,6 +44,8 @@ def finish(response: urllib3.HTTPResponse, *also_fine: int) -> bytes:
 
 
 class Api:
+    """One endpoint, with the credentials for it."""
+
     def __init__(self, endpoint: str, token: Any, user_project: str | None, timeout: float) -> None:
         self._endpoint = endpoint
         self._always = {"userProject": user_project} if user_project else {}

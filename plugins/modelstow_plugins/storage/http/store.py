@@ -33,6 +33,8 @@ class Reply:
 
 
 class HttpStore:
+    """Files on a web server. It reads them one by one, and sends a model in one POST."""
+
     stow_name_first = True
 
     def __init__(

@@ -7,7 +7,7 @@ variable shares the array's memory, and unlike a fed placeholder it can be read 
 from collections.abc import Sequence
 
 from ..._format.strings import StringTensor
-from .body import Body, become, control_inputs
+from .body import Body, change_op, control_inputs
 from .constants import Constant
 from .program import Assignment
 from .schema import MESSAGES, Message
@@ -59,7 +59,7 @@ def to_variable(constant: Constant, number: int, main: Body) -> Assignment:
         _copy_shape(tensor, one)
     for one in (handle, own_handle, placeholder, target):
         one.attr["dtype"].type = tensor.dtype
-    become(node, "ReadVariableOp", handle.name)
+    change_op(node, "ReadVariableOp", handle.name)
     node.attr["dtype"].type = target.attr["dtype"].type
     return Assignment(placeholder.name, target.name, constant.value)
 
