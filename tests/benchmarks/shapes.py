@@ -11,6 +11,20 @@ from tests.support import corpus, servers
 TITLE = "Other shapes of model"
 
 
+def beside_photos(bench):
+    values = tensors(0.095, 20, seed=1)
+    folders = {US: emptied(bench.folder / "photos/m"), "in an empty folder": emptied(bench.folder / "none/m")}
+    for index in range(500):
+        (folders[US] / f"{index}.jpg").write_bytes(bytes(100_000))
+
+    def check(name, _):
+        same_as(values)(name, modelstow.load(folders[name]).weights)
+        assert len(list(folders[name].glob("*.bin"))) == 1
+
+    savers = {name: partial(modelstow.save, values, folder) for name, folder in folders.items()}
+    return bench.race("100 KB: local overwrite beside 500 photos", savers, check, calls=20)
+
+
 def rows(bench):
     web = bench.cleanup.enter_context(servers.nginx(emptied(bench.folder / "nginx"), log=False))
 
@@ -49,6 +63,7 @@ def rows(bench):
             )
 
     bench.working_mib = 0
+    yield beside_photos(bench)
     for entry in corpus.models():
         if entry["id"] in ("human-blazeface", "human-movenet-lightning"):
             path = corpus.path_of(entry)
