@@ -11,6 +11,7 @@ from typing import TypeAlias
 from ..._errors import CorruptModelError, StorageError
 from ..._format.shards import inside_folder, is_shard_name, looks_like_shard, tag_of
 from ..._storage.errors import with_url
+from ..._storage.storage import Storage
 from ..finding import FoundModel, ManifestFile
 from ..model import StoredModel
 from ..reading.attempt import ModelReader
@@ -102,7 +103,7 @@ def unused_files(
     usage = read_usage(storage, [url for url in (*manifests, *above) if url != ignoring])
 
     used_urls = set(map(str.lower, usage.urls))
-    link_targets = targets_of_links(folder, listing, usage, set(candidates.values()))
+    link_targets = targets_of_links(storage, listings.values(), usage, set(candidates.values()))
     return [
         path
         for path, url in candidates.items()
@@ -112,10 +113,13 @@ def unused_files(
     ]
 
 
-def targets_of_links(folder: Folder, listing: Listing, usage: Usage, doomed: Collection[str]) -> set[str]:
+def targets_of_links(
+    storage: Storage, listings: Iterable[Listing], usage: Usage, doomed: Collection[str]
+) -> set[str]:
     """The identities of the files that would stay, and that may be links to a shard."""
-    named_like_shards = (url for name, url in listing.items() if looks_like_shard(name) and not tag_of(name))
-    return {folder.storage.identity(url) for url in {*named_like_shards, *usage.urls} if url not in doomed}
+    files = (item for listing in listings for item in listing.items())
+    named_like_shards = (url for name, url in files if looks_like_shard(name) and not tag_of(name))
+    return {storage.identity(url) for url in {*named_like_shards, *usage.urls} if url not in doomed}
 
 
 def _subfolders(folder: Folder, paths: Sequence[str]) -> list[Folder]:

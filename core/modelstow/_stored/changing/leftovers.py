@@ -76,9 +76,14 @@ def survey(root: Folder, times: Times) -> list[FolderReport]:
         lambda: read_usage(storage, manifests + parent_manifests(root)),
         lambda: {folder: _read_notes(storage, files, times) for folder, files in ours.items()},
     )
+    link_targets = targets_of_links(storage, ours.values(), usage, doomed=())
     reports = []
     for folder, files in ours.items():
-        leftovers = _dated(_unused_names(folder, files, usage), files, notes[folder], usage, times)
+        unnamed = [name for name in files if tag_of(name) and name not in usage.names]
+        unused = [
+            name for name in unnamed if not (link_targets and storage.identity(files[name]) in link_targets)
+        ]
+        leftovers = _dated(unused, files, notes[folder], usage, times)
         doubtful = min(usage.doubtful.intersection(files.values()), default=None)
         reports.append(FolderReport(folder, files, leftovers, notes[folder], doubtful))
     return reports
@@ -86,16 +91,6 @@ def survey(root: Folder, times: Times) -> list[FolderReport]:
 
 def _is_ours(name: str) -> bool:
     return bool(tag_of(name) or kind_of(name))
-
-
-def _unused_names(folder: Folder, listing: Listing, usage: Usage) -> list[str]:
-    names = [name for name in listing if tag_of(name) and name not in usage.names]
-    link_targets = targets_of_links(folder, listing, usage, ()) if names else set()
-    return [
-        name
-        for name in names
-        if not (link_targets and folder.storage.identity(listing[name]) in link_targets)
-    ]
 
 
 def _dated(
