@@ -1,6 +1,5 @@
 """From values to stored codes, with the same results as the TF.js converter."""
 
-import logging
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from typing import TypeAlias
 import numpy as np
 
 from .._errors import OptionError, UsageError
+from .._log import warn
 from .._native import ffi, lib
 from .._text import listing, quoted
 from .._workers import run_all
@@ -63,7 +63,7 @@ def choose_dtypes(request: Quantize | None, names: Sequence[str]) -> dict[str, s
         if unmatched and dtype == "float32":  # A slip here would quantize what was to stay exact.
             raise UsageError(f"no weight matches {listing(unmatched)}; the model has {listing(names)}")
         if unmatched:
-            logging.getLogger("modelstow").warning("No weight matches %s for %s", listing(unmatched), dtype)
+            warn("No weight matches %s for %s", listing(unmatched), dtype)
         for name in found:
             if chosen.setdefault(name, dtype) != dtype:
                 raise UsageError(f"weight {quoted(name)} matches both {chosen[name]} and {dtype}")

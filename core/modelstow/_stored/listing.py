@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-import logging
-
 from .._errors import CorruptModelError, ModelNotFoundError
 from .._format.info import ModelInfo
 from .._format.jsontext import NotAModelError
 from .._format.shards import BARE_MANIFEST, LEGACY_TOPOLOGY
+from .._log import warn
 from .._storage.storage import Storage
 from .._workers import run_all
 from .finding import find_model
 from .model import describe_found
-
-log = logging.getLogger("modelstow")
 
 
 def list_models(storage: Storage, root: str) -> list[ModelInfo]:
@@ -29,7 +26,7 @@ def list_models(storage: Storage, root: str) -> list[ModelInfo]:
         except (NotAModelError, ModelNotFoundError):
             return None
         except CorruptModelError as error:
-            log.warning("Not listed: %s", error)
+            warn("Not listed: %s", error)
             return None
 
     candidates = sorted(url for url in urls if storage.split(url)[1].lower().endswith(".json"))

@@ -7,15 +7,14 @@ import stat
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 _ACL = "system.posix_acl_access"
 _SHARED_READ = stat.S_IRGRP | stat.S_IROTH
 _SHARED_ENTRY = _SHARED_READ | stat.S_IXGRP | stat.S_IXOTH
 
 
-@dataclass(frozen=True)
-class Permissions:
+class Permissions(NamedTuple):
     """A file's mode, owner and group. The numbers of users and groups mean something only on `host`."""
 
     mode: int
@@ -34,7 +33,7 @@ class Permissions:
             other.acl,
         ) and not other.mode & stat.S_IROTH:
             mode &= ~stat.S_IRGRP
-        return replace(self, mode=mode)
+        return self._replace(mode=mode)
 
     def apply(self, host: str, chown: Callable[[int, int], object], chmod: Callable[[int], object]) -> None:
         """Give a new file these permissions, through functions that change it."""
@@ -61,7 +60,7 @@ def local_permissions(path: str) -> Permissions | None:
     """None on Windows, where a file takes its permissions from its folder."""
     if sys.platform == "win32":
         return None
-    return replace(_read(path), folder=_read(os.path.dirname(path)))
+    return _read(path)._replace(folder=_read(os.path.dirname(path)))
 
 
 def _read(path: str) -> Permissions:
@@ -76,7 +75,7 @@ def open_like(folder: str, old: Permissions) -> None:
     """Let those enter a new folder who could enter an old one."""
     own_mode = stat.S_IMODE(os.stat(folder).st_mode)
     mode = own_mode & ~_SHARED_ENTRY | old.mode & _SHARED_ENTRY
-    replace(old, mode=mode, user=os.stat(folder).st_uid).apply_locally(folder)
+    old._replace(mode=mode, user=os.stat(folder).st_uid).apply_locally(folder)
 
 
 def _succeeds(call: Callable[..., object], *arguments: object) -> bool:

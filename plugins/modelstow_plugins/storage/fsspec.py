@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import io
 import os
 import posixpath
@@ -126,6 +125,8 @@ class FsspecStore:
         head, tail = _chain(url)
         if (path := self._local_path(url)) is not None:
             return _ON_DISK.stow_identity(os.path.join(path, "") if head.endswith("/") else path)
+        import hashlib  # Every process imports this plugin, and few use it.
+
         options = hashlib.sha256(repr(sorted(self._options.items())).encode()).hexdigest()
         return f"{options} {tail.replace('://', ':')} {head}"
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import os
 from collections.abc import Iterable
 from contextlib import suppress
@@ -11,6 +10,7 @@ from dataclasses import dataclass, replace
 from ..._errors import CorruptModelError, ModelNotFoundError, UsageError
 from ..._format.artifacts import ModelArtifacts, assemble, contents_of
 from ..._format.shards import MANIFEST
+from ..._log import warn
 from ..._storage.errors import guarded, with_url
 from ..._storage.opening import open_storage
 from ..._storage.progress import Progress
@@ -25,8 +25,6 @@ from .entries import CacheFolder, Entry, Label
 from .filling import write_entry
 from .freshness import file_stamps, files_match, key_of, manifest_matches, manifest_stamp
 from .settings import CacheSettings
-
-log = logging.getLogger("modelstow")
 
 _REQUESTS_REMEMBERED = 16
 
@@ -85,7 +83,7 @@ class _Lookup:
         try:
             kept = self._keep(reader, model)
         except (OSError, UsageError) as error:
-            log.warning("The model was loaded, but not cached: %s", error)
+            warn("The model was loaded, but not cached: %s", error)
             return model
         mapped = self._read(kept, Progress()) if kept and self._options.mmap else None
         return model if mapped is None else mapped

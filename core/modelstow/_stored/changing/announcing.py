@@ -6,7 +6,6 @@ its swap. So either the deleter sees the save's manifest, or the save sees the n
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
@@ -15,8 +14,6 @@ from ..._errors import AccessDeniedError, ModelstowError, StorageError, Transien
 from ..._workers import sleep
 from .folder import Folder, Listing
 from .notes import Kind, kind_of, read_note, write_note
-
-log = logging.getLogger("modelstow")
 
 _PATIENCE = 10.0
 """The seconds for which a save waits for an announced deletion to end."""
@@ -30,8 +27,8 @@ def announcing_deletion(folder: Folder, files: Collection[str]) -> Iterator[str 
         url = write_note(folder, Kind.DELETING, files) if folder.storage.can("write") else None
     except TransientError:
         raise
-    except StorageError as error:  # A full disk must not keep anyone from deleting.
-        log.debug("Deleting without a note: %s", error)
+    except StorageError:
+        pass  # A full disk must not keep anyone from deleting.
     # After a failure the note stays, since a request to delete may still be on its way.
     yield url
     if url:

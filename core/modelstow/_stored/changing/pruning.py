@@ -6,12 +6,12 @@ itself, and then makes the swap of every save that has not heard of it fail.
 
 from __future__ import annotations
 
-import logging
 import time
 from contextlib import ExitStack, suppress
 
 from ..._errors import CorruptModelError, ModelNotFoundError, StorageError, TransientError
 from ..._format.shards import tag_of
+from ..._log import warn
 from ..._plugins.store import UnfinishedUpload, Upload
 from ..._storage.errors import with_url
 from ..._storage.storage import Storage
@@ -22,8 +22,6 @@ from .commit import Commit, manifest_upload
 from .folder import Folder, Listing
 from .leftovers import FolderReport, Leftover, listings_of, survey
 from .notes import Kind, write_note
-
-log = logging.getLogger("modelstow")
 
 _LONGEST_DELETION = 3600
 """The seconds for which another process's announcement is left alone, whatever the grace."""
@@ -41,7 +39,7 @@ def prune_tree(storage: Storage, url: str, grace: float, *, dry_run: bool) -> li
     reports = survey(Folder(storage, root), times)
     for report in reports:
         if report.doubtful:
-            log.warning("%s may be a damaged manifest, so its folder is not pruned", shown(report.doubtful))
+            warn("%s may be a damaged manifest, so its folder is not pruned", shown(report.doubtful))
     reports = [report for report in reports if not report.doubtful]
     due = {report.folder: found for report in reports if (found := _due(report, time.time(), grace))}
     unfinished = [upload for upload in uploads if _is_abandoned(storage, upload, grace)]
@@ -115,8 +113,8 @@ def _interrupt_commits(folder: Folder, listing: Listing) -> None:
                 Commit.begin(storage, url).publish(_with_a_line_end)
         except TransientError:
             raise
-        except (_NotOursError, CorruptModelError, StorageError) as error:  # A full disk is pruned too.
-            log.debug("%s was left as it is: %r", shown(url), error)
+        except (_NotOursError, CorruptModelError, StorageError):
+            continue  # The announcement still protects its saves, and a full disk must be pruned too.
 
 
 def _is_link(folder: Folder, name: str) -> bool:

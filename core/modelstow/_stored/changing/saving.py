@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 from ..._errors import CorruptModelError, ModelstowError, StorageError, UsageError
 from ..._format.shards import new_tag
+from ..._log import warn
 from ..._plugins.store import Upload
 from ..._storage.errors import with_url
 from ..._storage.progress import Progress
@@ -27,8 +27,6 @@ from .folder import Listing
 from .replaced import delete_replaced, note_what_stays
 from .shard_writer import BUFFERED, ShardWriter
 from .target import Readers, Target
-
-log = logging.getLogger("modelstow")
 
 _IN_FLIGHT_FROM_STORAGE, _IN_FLIGHT_FROM_MEMORY = 64 << 20, 256 << 20
 _MOST_ATTEMPTS = 5
@@ -74,7 +72,7 @@ def save_model(
             if attempt.commit.state is State.DURABLE:
                 _clean_up(attempts, target, options, survival.listing if survival else None)
         except ModelstowError as error:
-            log.warning("The model was saved, but the shards that it replaced remain: %s", error)
+            warn("The model was saved, but the shards that it replaced remain: %s", error)
         return Saved(attempt.result(), attempt.manifest, attempts[0].occupant)
     raise with_url(StorageError, target.url, "its files are deleted as fast as they are written")
 

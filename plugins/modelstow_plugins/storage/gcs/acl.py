@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 
-@dataclass(frozen=True)
-class Acl:
+class Acl(NamedTuple):
     """An object's ACL. Another bucket has rules of its own, so it counts only in `bucket`."""
 
     bucket: str
@@ -17,7 +16,7 @@ class Acl:
         if other.bucket != self.bucket:
             return self
         readers = {entity for entity, _ in other.entries}
-        return replace(self, entries=frozenset(entry for entry in self.entries if entry[0] in readers))
+        return self._replace(entries=frozenset(entry for entry in self.entries if entry[0] in readers))
 
     def to_json(self) -> list[dict[str, str]]:
         return [{"entity": entity, "role": role} for entity, role in sorted(self.entries)]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import logging
 import os
 import re
 import stat
@@ -175,4 +174,6 @@ def _walk(root: str) -> Iterator[os.DirEntry[str]]:
             if folder == root:
                 raise
             if isinstance(error, PermissionError):
+                import logging
+
                 logging.getLogger("modelstow").warning("%r cannot be read, so it was skipped", folder)

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 _PARAMETERS = {
     "READ": "GrantRead",
@@ -16,8 +15,7 @@ _PARAMETERS = {
 _GRANTEES = {"ID": "id", "URI": "uri", "EmailAddress": "emailAddress"}
 
 
-@dataclass(frozen=True)
-class Grants:
+class Grants(NamedTuple):
     """An object's ACL. Another bucket has rules of its own, so it counts only in `bucket`."""
 
     bucket: str
@@ -40,8 +38,8 @@ class Grants:
     def __and__(self, other: Grants) -> Grants:
         if other.bucket != self.bucket:
             return self
-        return replace(
-            self, entries=frozenset(e for e in self.entries if e in other.entries or e[1] == self.owner)
+        return self._replace(
+            entries=frozenset(e for e in self.entries if e in other.entries or e[1] == self.owner)
         )
 
     def parameters(self, bucket: str) -> dict[str, str]:
