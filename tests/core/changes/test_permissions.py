@@ -9,6 +9,7 @@ import pytest
 import modelstow
 from tests.support import servers
 from tests.support.models import legacy_files, weights, write_files
+from tests.support.stores import LISTS
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="POSIX permissions")
 
@@ -55,6 +56,22 @@ def test_an_overwrite_and_a_move_keep_the_mode(tmp_path, call, mode):
 def test_a_move_over_a_model_lets_in_only_those_who_could_read_both(tmp_path, call, source, target):
     call(modelstow.move, saved(tmp_path / "a", source), saved(tmp_path / "b", target))
     assert modes(tmp_path / "b") == {0o600}
+
+
+def test_a_save_that_must_be_written_again_keeps_the_mode(tmp_path, make_folder, before, monkeypatch):
+    def delete_the_new_manifest(url):
+        if (
+            (tmp_path / "m/model.json").exists()
+            and (tmp_path / "m/model.json").read_bytes() != old
+            and not hits
+        ):
+            hits.append((tmp_path / "m/model.json").unlink())
+
+    local, old, hits = make_folder("local"), (saved(tmp_path / "m", 0o600) / "model.json").read_bytes(), []
+    monkeypatch.setattr(type(local.store), "stow_swap_support", lambda store, url: "none")
+    before(local, LISTS, delete_the_new_manifest)
+    modelstow.save(weights(1), tmp_path / "m")
+    assert (len(hits), (tmp_path / "m/model.json").exists(), modes(tmp_path / "m")) == (1, True, {0o600})
 
 
 def test_shards_and_the_manifest_each_keep_their_own_mode(tmp_path):

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from ..._errors import CorruptModelError, ModelstowError, StorageError, UsageError
@@ -23,7 +23,6 @@ from .announcing import Survival, look_for
 from .cleanup import delete_unused, quick_search
 from .commit import Commit, State, manifest_upload, read_if_present
 from .draft import Cutting, Draft
-from .folder import Listing
 from .replaced import delete_replaced, note_what_stays
 from .shard_writer import BUFFERED, ShardWriter
 from .target import Readers, Target
@@ -62,37 +61,40 @@ def save_model(
     """
     attempts: list[_Attempt] = []
     while len(attempts) < _MOST_ATTEMPTS:
-        attempt = _Attempt(draft, target, options, terms, [earlier.manifest for earlier in attempts])
+        attempt = _Attempt(draft, target, options, terms, tuple(attempts))
         attempts.append(attempt)
         attempt.publish(progress)
-        try:
+        survival = None
+        with _only_a_warning():
             survival = attempt.look_for_files()
-            if survival and attempt.was_hit(survival):
-                continue
-            if attempt.commit.state is State.DURABLE:
-                _clean_up(attempts, target, options, survival.listing if survival else None)
-        except ModelstowError as error:
-            warn("The model was saved, but the shards that it replaced remain: %s", error)
+        if survival and attempt.was_hit(survival):
+            continue
+        if attempt.commit.state is State.DURABLE and target.storage.can("delete"):
+            listing = survival.listing if survival else None
+            with _only_a_warning():
+                for old in (each.occupant for each in attempts if each.occupant):
+                    delete_replaced(old, target, attempt.names, listing, keep_previous=options.keep_previous)
         return Saved(attempt.result(), attempt.manifest, attempts[0].occupant)
     raise with_url(StorageError, target.url, "its files are deleted as fast as they are written")
 
 
-def _clean_up(
-    attempts: Sequence[_Attempt], target: Target, options: SaveOptions, listing: Listing | None
-) -> None:
-    if target.storage.can("delete"):
-        for old in (attempt.occupant for attempt in attempts if attempt.occupant):
-            delete_replaced(old, target, attempts[-1].names, listing, keep_previous=options.keep_previous)
+@contextmanager
+def _only_a_warning() -> Iterator[None]:
+    """After the commit the model is saved, whatever else fails."""
+    try:
+        yield
+    except ModelstowError as error:
+        warn("The model was saved, but the shards that it replaced remain: %s", error)
 
 
 class _Attempt:
     """One pass through a save, under one tag. Making one checks that the target may be replaced."""
 
     def __init__(
-        self, draft: Draft, target: Target, options: SaveOptions, terms: Terms, own_manifests: Sequence[bytes]
+        self, draft: Draft, target: Target, options: SaveOptions, terms: Terms, earlier: Sequence[_Attempt]
     ) -> None:
         self._draft, self._target, self._options, self._terms = draft, target, options, terms
-        self._folder, self._own_manifests = target.folder, own_manifests
+        self._folder, self._earlier = target.folder, earlier
         try:
             self._cutting = Cutting(
                 draft, options.shard_size, new_tag() if options.shard_names == "tagged" else None
@@ -111,7 +113,9 @@ class _Attempt:
     def _check(self, base: ManifestFile | None) -> tuple[FoundModel | None, Readers]:
         """Return the model that would be replaced, and who may read the new one."""
         occupant = self._target.occupant(base)
-        if occupant and not (base and any(map(base.holds, self._own_manifests))):
+        if occupant is None:
+            return None, self._earlier[-1]._readers if self._earlier else self._terms.readers
+        if not (base and any(base.holds(attempt.manifest) for attempt in self._earlier)):
             _refuse_a_loss(self._draft, self._target, occupant)
             if self._terms.check_occupant:
                 self._terms.check_occupant(occupant)
