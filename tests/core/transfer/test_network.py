@@ -223,6 +223,8 @@ def test_a_range_that_starts_elsewhere_is_refused(server):
             request.headers.replace_header("Range", "bytes=4-")
         request.serve()
 
+    # Otherwise a slow reply would make the load ask for several ranges, any of which could fail first.
+    server.on("json", lambda request: request.serve(ranges=False))
     server.on("shard", shifted)
     with pytest.raises(
         modelstow.StorageError, match="asked for the bytes from 1600000, but got those from 4"
