@@ -123,12 +123,12 @@ class StoreHandler(Handler):
 
     def _shard_locator(self) -> ShardLocator | None:
         convert, prefix = self.weight_url_converter, self.weight_path_prefix
-        open_file = self._file_opener()
         if convert is not None:
+            open_file = self._file_opener()
             return lambda path: open_file(convert(path))
         if prefix is None:
             return None
-        storage, url = open_file(prefix)
+        storage, url = self._file_opener()(prefix)
         folder, stem = storage.split(url) if isinstance(prefix, str) else (storage.as_folder(url), "")
         return lambda path: (storage, storage.join(folder, stem + checked_path(self.url, path)))
 

@@ -40,12 +40,12 @@ class Storage:
         self.options = options
         self.remote: bool = getattr(store, "stow_remote", True)
         self.name_first: bool = getattr(store, "stow_name_first", False)
-        self.has_ranges = "stow_download" in self._abilities
-        self.has_paths = "stow_path" in self._abilities
-        self.lists_cheaply = "stow_list_folder" in self._abilities
+        self.has_ranges = self.can("stow_download")
+        self.has_paths = self.can("stow_path")
+        self.lists_cheaply = self.can("stow_list_folder")
 
-    def can(self, *abilities: str) -> bool:
-        return self._abilities.issuperset(abilities)
+    def can(self, ability: str) -> bool:
+        return ability in self._abilities
 
     def require(self, url: str, verb: str, *abilities: str) -> None:
         if lacking := [ability for ability in abilities if not self.can(ability)]:
@@ -77,24 +77,24 @@ class Storage:
         retries = self.new_retries()
         while True:
             try:
-                return guarded(url, self.options, call, *arguments)
+                return self.once(url, call, *arguments)
             except ModelstowError as error:
                 retries.wait_or_raise(error)
 
     # URLs
 
     def normalize(self, url: str) -> str:
-        return self.once(url, self._store.stow_normalize, url) if "stow_normalize" in self._abilities else url
+        return self.once(url, self._store.stow_normalize, url) if self.can("stow_normalize") else url
 
     def split(self, url: str) -> tuple[str, str]:
-        if "stow_split" in self._abilities:
+        if self.can("stow_split"):
             folder, name = self.once(url, self._store.stow_split, url)
             return folder, name
         cut = url.rfind("/") + 1
         return url[:cut], url[cut:]
 
     def join(self, folder: str, path: str) -> str:
-        if "stow_join" in self._abilities:
+        if self.can("stow_join"):
             return str(self.once(folder, self._store.stow_join, folder, path))
         return folder + path
 
@@ -111,7 +111,7 @@ class Storage:
         )
 
     def identity(self, url: str) -> str:
-        return self.once(url, self._store.stow_identity, url) if "stow_identity" in self._abilities else url
+        return self.once(url, self._store.stow_identity, url) if self.can("stow_identity") else url
 
     def local_path(self, url: str) -> str:
         return str(self.once(url, self._store.stow_path, url))

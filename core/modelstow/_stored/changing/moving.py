@@ -11,12 +11,13 @@ from ..._storage.errors import with_url
 from ..._storage.progress import Progress
 from ..._storage.reader import Reader
 from ..._text import quoted, shown
-from ..finding import FoundModel, read_manifest
+from ..finding import FoundModel
 from ..model import StoredModel
 from ..options import SaveOptions
 from ..reading.attempt import ModelReader
 from ..reading.verifying import verify_model
 from ..results import SaveResult
+from .commit import read_if_present
 from .draft import Draft
 from .folder import Folder
 from .saving import Terms, save_model
@@ -41,12 +42,11 @@ def copy_and_verify(
     if saved.replaced and saved.replaced.data == saved.manifest:
         # Plain names gave the same manifest again, so a move the other way could not notice this one.
         raise with_url(UsageError, target.url, "it already held this model; use remove to delete the source")
-    with suppress(ModelNotFoundError):
-        written = read_manifest(target.storage, target.url)
-        if written.holds(saved.manifest):
-            verify_model(ModelReader(StoredModel.of(FoundModel(target.storage, written))), Progress())
-            return saved.result
-    raise with_url(StorageError, target.url, "it does not hold what was written, so the source stays")
+    written = read_if_present(target.storage, target.url)
+    if not (written and written.holds(saved.manifest)):
+        raise with_url(StorageError, target.url, "it does not hold what was written, so the source stays")
+    verify_model(ModelReader(StoredModel.of(FoundModel(target.storage, written))), Progress())
+    return saved.result
 
 
 def _same_model(source: FoundModel) -> ModelstowError:
