@@ -43,6 +43,10 @@ class TargetExistsError(StorageError, FileExistsError):
     """A save would overwrite something that it must not."""
 
 
+class ConflictError(TargetExistsError):
+    """The target is not as a condition requires, or a label is taken. Nothing was changed."""
+
+
 class TransientError(StorageError, ConnectionError):
     """A failure that may pass. A Store raises it to be called again.
 

@@ -55,6 +55,8 @@ class ModelArtifacts:
         user_defined_metadata: Any JSON.
         model_initializer: The graph that sets up tables and other resources.
         initializer_signature: That graph's outputs.
+        version: The stored version that this model, or the one that it is a changed copy of, was loaded
+            from. None if it was not loaded from files.
     """
 
     weights: Mapping[str, Tensor]
@@ -67,6 +69,7 @@ class ModelArtifacts:
     user_defined_metadata: dict[str, Any] | None
     model_initializer: dict[str, Any] | None
     initializer_signature: dict[str, Any] | None
+    version: str | None
 
     _contents: Contents
 
@@ -104,7 +107,7 @@ class ModelArtifacts:
             groups = [Group.from_bytes(data, copy.deepcopy(weight_specs))]
         else:
             raise UsageError("give either weights, or weight_specs with weight_data")
-        _fill(self, Contents(_with_fields({}, fields), tuple(groups)), values_of(groups))
+        _fill(self, Contents(_with_fields({}, fields), tuple(groups)), values_of(groups), None)
 
     @property
     def weight_specs(self) -> list[Spec]:
@@ -129,12 +132,12 @@ class ModelArtifacts:
         added = new.pick([index for name, index in index_of.items() if name not in self.weights])
         groups[-1] = Group.merge([groups[-1], added], groups[-1].extra)
         values = {**self.weights, **values_of([new])}
-        return assemble(self._contents.document, groups, self._contents.origin_ids, values)
+        return assemble(self._contents.document, groups, self._contents.origin_ids, values, self.version)
 
     def replace(self, **fields: Any) -> ModelArtifacts:
         """Return a model with the same weights and some JSON fields changed. None removes a field."""
         document, groups, origin_ids = self._contents
-        return assemble(_with_fields(document, fields), groups, origin_ids, self.weights)
+        return assemble(_with_fields(document, fields), groups, origin_ids, self.weights, self.version)
 
     def __setattr__(self, name: str, value: object) -> NoReturn:
         raise AttributeError("ModelArtifacts is immutable; use with_weights() or replace()")
@@ -143,7 +146,7 @@ class ModelArtifacts:
         self.__setattr__(name, None)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return assemble, tuple(self._contents)
+        return assemble, (*self._contents, None, self.version)
 
     def __repr__(self) -> str:
         return f"<ModelArtifacts: format {self.format!r}, {len(self.weights)} weights>"
@@ -166,17 +169,19 @@ def assemble(
     groups: Iterable[Group],
     origin_ids: frozenset[str] = frozenset(),
     values: Mapping[str, Any] | None = None,
+    version: str | None = None,
 ) -> ModelArtifacts:
     """Make a model of stored parts. `values` saves decoding them again. Pickles name this function."""
     model, contents = object.__new__(ModelArtifacts), Contents(document, tuple(groups), origin_ids)
-    _fill(model, contents, values_of(contents.groups) if values is None else dict(values))
+    _fill(model, contents, values_of(contents.groups) if values is None else dict(values), version)
     return model
 
 
-def _fill(model: ModelArtifacts, contents: Contents, values: dict[str, Tensor]) -> None:
+def _fill(model: ModelArtifacts, contents: Contents, values: dict[str, Tensor], version: str | None) -> None:
     for name, key in _JSON_KEYS.items():
         object.__setattr__(model, name, contents.document.get(key))
     object.__setattr__(model, "weights", MappingProxyType(values))
+    object.__setattr__(model, "version", version)
     object.__setattr__(model, "_contents", contents)
 
 
@@ -193,6 +198,5 @@ def subset(
     groups = [group.pick(indices) for group, indices in zip(whole.groups, chosen, strict=True) if indices]
     values = {spec["name"]: model.weights[spec["name"]] for group in groups for spec in group.specs}
     is_part = len(values) < len(model.weights)
-    return assemble(
-        whole.document, groups, whole.origin_ids | origin_ids if is_part else whole.origin_ids, values
-    )
+    origin_ids = whole.origin_ids | origin_ids if is_part else whole.origin_ids
+    return assemble(whole.document, groups, origin_ids, values, model.version)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from xxhash import xxh3_64, xxh3_64_hexdigest, xxh3_128_hexdigest
@@ -28,18 +28,32 @@ class ShardChecksums:
     size: int
     xxh3: str
     """The blocks' 64-bit digests in hex, joined."""
+    stamp: str | None = field(default=None, compare=False)
+    """Ties these to what the service said of the stored file, so that a listing can show it to be intact."""
 
     @classmethod
     def parse(cls, entry: Any) -> ShardChecksums:
         fields: Any = entry if isinstance(entry, dict) else {}
-        size, xxh3 = fields.get("size"), fields.get("xxh3")
+        size, xxh3, stamp = fields.get("size"), fields.get("xxh3"), fields.get("stamp")
         digits = len(xxh3) if isinstance(xxh3, str) and _HEX.fullmatch(xxh3) else None
         if is_count(size) and digits == -(-size // BLOCK) * _DIGITS:
-            return cls(int(size), xxh3)
+            return cls(int(size), xxh3, stamp if isinstance(stamp, str) else None)
         raise CorruptModelError("a recorded size or checksum is malformed")
 
     def to_json(self) -> dict[str, Any]:
-        return {"size": self.size, "xxh3": self.xxh3}
+        return {"size": self.size, "xxh3": self.xxh3, **({"stamp": self.stamp} if self.stamp else {})}
+
+    def stamped(self, service_stamp: str | None) -> ShardChecksums:
+        stamp = service_stamp and xxh3_64_hexdigest(f"{self.fingerprint}:{service_stamp}".encode())
+        return replace(self, stamp=stamp)
+
+    @property
+    def blocks(self) -> list[str]:
+        return [self.xxh3[start:stop] for start, stop in steps(0, len(self.xxh3), _DIGITS)]
+
+    @property
+    def first_block(self) -> str:
+        return self.xxh3[:_DIGITS]
 
     @property
     def fingerprint(self) -> str:

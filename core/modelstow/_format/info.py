@@ -43,6 +43,9 @@ class ModelInfo:
         shards: The shards' paths, in order.
         stored_bytes: The stored size of all weights, or None if some size is unknown.
         checksummed: Whether every shard has checksums.
+        version: Text that names this manifest. None if the model has none.
+        label: The name that its save gave to this version.
+        user_defined_metadata: Any JSON.
     """
 
     url: str
@@ -55,9 +58,12 @@ class ModelInfo:
     shards: tuple[str, ...] = field(repr=False)
     stored_bytes: int | None
     checksummed: bool
+    version: str | None = None
+    label: str | None = None
+    user_defined_metadata: Any = field(default=None, repr=False)
 
 
-def describe(url: str, manifest: Manifest, *, binary_topology: bool) -> ModelInfo:
+def describe(url: str, manifest: Manifest, version: str | None, *, binary_topology: bool) -> ModelInfo:
     weights = []
     for group in manifest.groups:
         sizes: Sequence[int | None] = group.tensor_sizes or [layout.nbytes for layout in group.layouts]
@@ -78,6 +84,9 @@ def describe(url: str, manifest: Manifest, *, binary_topology: bool) -> ModelInf
         shards=tuple(path for group in manifest.groups for path in group.paths),
         stored_bytes=sum(known) if len(known) == len(weights) else None,
         checksummed=bool(manifest.groups) and all(group.checksums is not None for group in manifest.groups),
+        version=version,
+        label=manifest.record.label,
+        user_defined_metadata=document.get("userDefinedMetadata"),
     )
 
 
@@ -90,4 +99,6 @@ def describe_loaded(url: str, model: ModelArtifacts) -> ModelInfo:
         entries.append(
             ManifestGroup([], specs, layouts, {}, tensor_sizes=[item.nbytes for item in group.stored])
         )
-    return describe(url, Manifest(document, entries), binary_topology=isinstance(model.model_topology, bytes))
+    return describe(
+        url, Manifest(document, entries), None, binary_topology=isinstance(model.model_topology, bytes)
+    )

@@ -7,6 +7,7 @@ from .._text import listing, quoted
 from . import jsontext, limits
 from .checksums import ShardChecksums, json_checksum
 from .jsontext import NotAModelError
+from .record import Record
 from .shards import check_distinct, check_order
 from .specs import Layout, Spec, check_specs, is_count, known_sizes
 
@@ -41,31 +42,49 @@ class Manifest(NamedTuple):
     groups: list[ManifestGroup]
     topology: tuple[str, ShardChecksums | None] | None = None
     """The path and checksums of the file that holds a binary topology."""
+    record: Record = Record()
 
 
 class Outline(NamedTuple):
     """What can be told about a manifest even if its weights could not be loaded."""
 
     paths: list[str]
-    """Every file that it names."""
+    """Its shards, and its binary topology."""
     has_topology: bool
-    commit: str | None
-    """The tag of the commit that wrote it. Other tools, plain names and version 0.1 leave none."""
+    record: Record
+    entries: dict[str, Any]
+    """What we recorded about each of those files, by path and not yet checked."""
+
+    @property
+    def files(self) -> list[str]:
+        """Every file that this version needs."""
+        return [*self.paths, *(companion.path for companion in self.record.companions.values())]
 
 
 def outline(data: bytes) -> Outline:
-    document, groups = _document_and_groups(data)
-    ours = groups[0].get(KEY) if document is None else document.get(KEY)
+    document, groups = document_and_groups(data)
+    ours = record_holder(document, groups).get(KEY)
     paths = [path for group in groups for path in _paths(group)]
+    entries: dict[str, Any] = {}
+    for group in groups:
+        shards = group[KEY].get("shards") if isinstance(group.get(KEY), dict) else None
+        if isinstance(shards, list):
+            entries.update(zip(group["paths"], shards, strict=False))
     if topology := _topology_entry(ours):
         paths.append(topology["path"])
-    commit = ours.get("commit") if isinstance(ours, dict) else None
+        entries[topology["path"]] = topology
     has_topology = bool(topology) or (document or {}).get("modelTopology") is not None
-    return Outline(paths, has_topology, commit if isinstance(commit, str) else None)
+    return Outline(paths, has_topology, Record.parse(ours), entries)
+
+
+def record_holder(document: dict[str, Any] | None, groups: list[dict[str, Any]]) -> dict[str, Any]:
+    """The object under whose key the record is: the top level, or else the last group of a bare manifest."""
+    return groups[-1] if document is None else document
 
 
 def parse(data: bytes, *, verify_checksums: bool = True) -> Manifest:
-    document, raw_groups = _document_and_groups(data)
+    document, raw_groups = document_and_groups(data)
+    record = Record.parse(record_holder(document, raw_groups).get(KEY))
     document = document or {}
     paths = [path for group in raw_groups for path in _paths(group)]
     weights = sum(len(specs) for group in raw_groups if isinstance(specs := group.get("weights"), list))
@@ -78,11 +97,11 @@ def parse(data: bytes, *, verify_checksums: bool = True) -> Manifest:
     ours = document.pop(KEY, None)
     topology = _topology_entry(ours)
     if not verify_checksums:
-        return Manifest(document, groups, (topology["path"], None) if topology else None)
+        return Manifest(document, groups, (topology["path"], None) if topology else None, record)
     _check_edits(document, ours, raw_groups)
     groups = [_with_checksums(group, raw.get(KEY)) for group, raw in zip(groups, raw_groups, strict=True)]
     return Manifest(
-        document, groups, (topology["path"], ShardChecksums.parse(topology)) if topology else None
+        document, groups, (topology["path"], ShardChecksums.parse(topology)) if topology else None, record
     )
 
 
@@ -107,8 +126,8 @@ def topology_checksum(
     return json_checksum([*graphs, signature_in(document), binary, has_groups])
 
 
-def _document_and_groups(data: bytes) -> tuple[dict[str, Any] | None, list[dict[str, Any]]]:
-    """The document of a bare manifest is None."""
+def document_and_groups(data: bytes) -> tuple[dict[str, Any] | None, list[dict[str, Any]]]:
+    """Split a manifest's JSON. The document of a bare manifest is None."""
     value = jsontext.parse(data)
     if isinstance(value, list) and value and all(isinstance(g, dict) and "paths" in g for g in value):
         return None, value
@@ -167,7 +186,7 @@ def _check_edits(document: dict[str, Any], ours: Any, groups: list[dict[str, Any
 
 
 def _with_checksums(group: ManifestGroup, ours: dict[str, Any] | None) -> ManifestGroup:
-    if ours is None:
+    if ours is None or ours.keys().isdisjoint(("shards", "checksum")):
         return group
     shards, strings = ours.get("shards"), ours.get("stringSizes") or []
     if isinstance(shards, list) and isinstance(strings, list) and len(shards) == len(group.paths):

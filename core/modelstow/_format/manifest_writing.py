@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from . import jsontext
 from .checksums import ShardChecksums, checksums_of
-from .manifest import KEY, VERSION, specs_checksum, topology_checksum
+from .manifest import KEY, VERSION, document_and_groups, record_holder, specs_checksum, topology_checksum
+from .record import Record, version_of, with_history
+from .shards import new_tag
 from .specs import Spec
+
+_NO_RECORD = Record()
+_OF_THE_RECORD = ("commit", "savedAt", "label", "files", "history")
 
 
 class WrittenGroup(NamedTuple):
@@ -46,20 +52,44 @@ def serialize(
     groups: Sequence[WrittenGroup],
     topology: tuple[str, ShardChecksums] | None,
     *,
-    commit: str | None = None,
+    record: Record = _NO_RECORD,
     prefer_bare: bool = False,
 ) -> bytes:
     """Return a manifest's text. With `prefer_bare`, a model of weights alone is only a list of groups."""
     entries = [_group_json(group, index, len(groups)) for index, group in enumerate(groups)]
-    about_the_commit = {"commit": commit} if commit else {}
     if prefer_bare and entries and head.text == b"{}":
-        entries[0][KEY] |= about_the_commit
-        return jsontext.serialize(entries)
-    ours: dict[str, Any] = {"version": VERSION, "checksum": head.checksum, **about_the_commit}
+        entries[-1][KEY] |= record.to_json()
+        text = jsontext.serialize(entries)
+    else:
+        ours = {"version": VERSION, "checksum": head.checksum, **_topology_json(topology), **record.to_json()}
+        text = jsontext.join_objects(head.text, jsontext.serialize({"weightsManifest": entries, KEY: ours}))
+    return with_history(text, new_tag(), record.history) if record.history else text
+
+
+def amend(data: bytes, record: Record, topology: tuple[str, ShardChecksums] | None = None) -> bytes:
+    """Return the same version of any tool's manifest, with another record. No two results are equal.
+
+    `topology` is the file that now holds the graph of a legacy model.
+    """
+    document, groups = document_and_groups(data)
     if topology:
-        path, checksums = topology
-        ours["topology"] = {"path": path, **checksums.to_json()}
-    return jsontext.join_objects(head.text, jsontext.serialize({"weightsManifest": entries, KEY: ours}))
+        document = {**(document or {}), "modelTopology": None}
+    if document is not None:
+        document["weightsManifest"] = groups
+    holder = record_holder(document, groups)
+    old = holder.pop(KEY, None)
+    others = (
+        {key: value for key, value in old.items() if key not in _OF_THE_RECORD}
+        if isinstance(old, dict)
+        else {}
+    )
+    holder[KEY] = {"version": VERSION, **others, **_topology_json(topology), **record.to_json()}
+    text = json.dumps(groups if document is None else document, separators=(",", ":")).encode()
+    return with_history(text, new_tag(), record.history, version_of(data))
+
+
+def _topology_json(topology: tuple[str, ShardChecksums] | None) -> dict[str, Any]:
+    return {"topology": {"path": topology[0], **topology[1].to_json()}} if topology else {}
 
 
 def _group_json(group: WrittenGroup, index: int, group_count: int) -> dict[str, Any]:

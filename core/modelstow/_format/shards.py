@@ -17,8 +17,10 @@ BARE_MANIFEST = "weights_manifest.json"
 LEGACY_TOPOLOGY = "tensorflowjs_model.pb"
 DEFAULT_SIZE = 4 << 20
 
+TAG = "[0-9a-f]{11}-[0-9a-f]{16}"
 _TAGGED = re.compile(
-    r"(?:group\d+-shard\d+of\d+|topology|\.modelstow)\.([0-9a-f]{11}-[0-9a-f]{16})\.(?:bin|pb|tmp)", re.ASCII
+    rf"(?:group\d+-shard\d+of\d+|topology|version|history|beside|\.modelstow)\.({TAG})\.(?:bin|pb|json|tmp)",
+    re.ASCII,
 )
 _PLAIN = re.compile(r"group\d+-shard\d+of\d+(?:\.bin)?|topology\.pb", re.ASCII)
 _NUMBERED = re.compile(r"(.*shard)(\d{1,9})((?:of\d+)?(?:\..*)?)", re.ASCII)
@@ -56,6 +58,27 @@ def shard_name(group: int, index: int, count: int, tag: str | None) -> str:
 
 def topology_name(tag: str | None) -> str:
     return f"topology.{tag}.pb" if tag else "topology.pb"
+
+
+def new_kept_name() -> str:
+    """A name for the manifest of a kept version. Some web servers hide names that begin with a dot."""
+    return f"version.{new_tag()}.json"
+
+
+def new_history_name() -> str:
+    return f"history.{new_tag()}.json"
+
+
+def new_companion_name() -> str:
+    return f"beside.{new_tag()}.bin"
+
+
+def is_kept_name(name: str) -> bool:
+    return name.startswith("version.") and bool(tag_of(name))
+
+
+def is_history_name(name: str) -> bool:
+    return name.startswith("history.") and bool(tag_of(name))
 
 
 def cut(total: int, size: int) -> list[int]:

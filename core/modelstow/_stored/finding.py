@@ -10,7 +10,8 @@ from typing import NamedTuple
 from .._errors import AccessDeniedError, CorruptModelError, ModelNotFoundError, ModelstowError, StorageError
 from .._format import limits, manifest
 from .._format.jsontext import NotAModelError
-from .._format.shards import BARE_MANIFEST, LEGACY_TOPOLOGY, MANIFEST
+from .._format.record import version_of
+from .._format.shards import BARE_MANIFEST, LEGACY_TOPOLOGY, MANIFEST, tag_of
 from .._storage.errors import naming_file, with_url
 from .._storage.reader import Reader, settled_version
 from .._storage.storage import Storage
@@ -24,10 +25,19 @@ class ManifestFile:
     storage: Storage
     url: str
     data: bytes
-    version: str | None
+    store_version: str | None
+    """Such as an ETag."""
     settled_version: str | None
     ranged: bool
     latency: float
+
+    @cached_property
+    def version(self) -> str:
+        return version_of(self.data)
+
+    def beside(self, path: str) -> str:
+        """The URL of a path in the manifest's folder."""
+        return self.storage.join(self.storage.split(self.url)[0], path)
 
     def holds(self, data: bytes) -> bool:
         """Return whether this is the manifest `data`, to which `prune` may have added line ends."""
@@ -68,6 +78,15 @@ class FoundModel(NamedTuple):
     def data(self) -> bytes:
         return self.manifest.data if self.manifest else b""
 
+    @property
+    def version(self) -> str | None:
+        return self.manifest.version if self.manifest else None
+
+    @property
+    def home(self) -> ManifestFile | FoundModel:
+        """What has the `storage` and the `url` beside which the model's other files are."""
+        return self.manifest or self
+
 
 def names_a_file(storage: Storage, url: str) -> bool:
     """Return whether a URL surely names a model's file. Any other may name its folder."""
@@ -88,6 +107,12 @@ def read_manifest(storage: Storage, url: str) -> ManifestFile:
     return ManifestFile(
         storage, url, data, reply.version, settled_version(reply), reply.ranged, reader.latency
     )
+
+
+def read_if_present(storage: Storage, url: str) -> ManifestFile | None:
+    with suppress(ModelNotFoundError):
+        return read_manifest(storage, url)
+    return None
 
 
 def find_graph(storage: Storage, url: str) -> GraphFile:
@@ -169,5 +194,7 @@ def _in_folder(storage: Storage, folder: str) -> FoundModel:
 def _json_names(storage: Storage, folder: str) -> list[str]:
     with suppress(StorageError):
         names = storage.list_folder(folder) if storage.lists_cheaply else {}
-        return sorted(name for name in names if name.endswith(".json") and name != MANIFEST)
+        return sorted(
+            name for name in names if name.endswith(".json") and name != MANIFEST and not tag_of(name)
+        )
     return []

@@ -70,7 +70,7 @@ class StoredModel(NamedTuple):
     @property
     def url(self) -> str:
         """The file to blame for a fault of the model as a whole."""
-        return self.found.manifest.url if self.found.manifest else self.found.url
+        return self.found.home.url
 
     @property
     def files(self) -> list[StoredFile]:
@@ -87,7 +87,9 @@ def describe_found(found: FoundModel) -> ModelInfo:
 
 
 def _info(found: FoundModel, parsed: Manifest) -> ModelInfo:
-    return describe(Url(found.url), parsed, binary_topology=bool(found.graph or parsed.topology))
+    return describe(
+        Url(found.url), parsed, found.version, binary_topology=bool(found.graph or parsed.topology)
+    )
 
 
 def _parse(found: FoundModel, verify_checksums: bool) -> Manifest:
@@ -98,7 +100,7 @@ def _parse(found: FoundModel, verify_checksums: bool) -> Manifest:
 
 
 def _beside_the_manifest(found: FoundModel) -> ShardLocator:
-    home = found.manifest or found
+    home = found.home
     storage, folder = home.storage, home.storage.split(home.url)[0]
     return lambda path: (storage, storage.join(folder, checked_path(home.url, path)))
 
@@ -117,5 +119,5 @@ def short_hash(value: str | bytes) -> str:
 
 def origin_ids_of(found: FoundModel) -> frozenset[str]:
     """Hashes of where a manifest is and of what it says. Two models that share either are the same."""
-    home = found.manifest or found
+    home = found.home
     return frozenset([short_hash(home.storage.identity(home.url)), short_hash(found.data)])

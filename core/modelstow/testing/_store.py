@@ -45,7 +45,7 @@ def _swap_of(store: Any, url: str, *enough: str) -> Any:
 
 def _as_read(store: Any, url: str) -> Expected:
     file = read_manifest(Storage(store, {}), url)
-    return Expected(data=file.data, version=file.version)
+    return Expected(data=file.data, version=file.store_version)
 
 
 class StoreContract(Contract):

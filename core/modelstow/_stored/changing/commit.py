@@ -10,12 +10,10 @@ import enum
 import errno
 import random
 from collections.abc import Callable
-from contextlib import suppress
 from typing import TypeAlias
 
 from ..._errors import (
     AccessDeniedError,
-    ModelNotFoundError,
     ModelstowError,
     StorageError,
     TargetExistsError,
@@ -26,7 +24,7 @@ from ..._plugins.store import Access, Expected, Upload
 from ..._storage.errors import with_url
 from ..._storage.storage import Storage
 from ..._workers import sleep
-from ..finding import ManifestFile, read_manifest
+from ..finding import ManifestFile, read_if_present
 
 Plan: TypeAlias = Callable[[ManifestFile | None], Upload | None]
 """Given the current manifest, gives the one to put in its place, or None to delete it. It may raise."""
@@ -111,7 +109,7 @@ class Commit:
         storage, url, base = self._storage, self._url, self.base
         support = storage.swap_support(url)
         if support == "full" or (support == "writes" and upload is not None):
-            return storage.swap_once(url, Expected(base.data, base.version) if base else None, upload)
+            return storage.swap_once(url, Expected(base.data, base.store_version) if base else None, upload)
         # The best that can be done here is to look again at the last moment.
         if _data(read_if_present(storage, url)) != _data(base):
             return False
@@ -124,12 +122,6 @@ class Commit:
 
 def manifest_upload(data: bytes, access: Access | None) -> Upload:
     return Upload(chunks=[memoryview(data)], size=len(data), content_type="application/json", access=access)
-
-
-def read_if_present(storage: Storage, url: str) -> ManifestFile | None:
-    with suppress(ModelNotFoundError):
-        return read_manifest(storage, url)
-    return None
 
 
 def _data(file: ManifestFile | None) -> bytes | None:

@@ -18,6 +18,7 @@ from ..._format.graphdef import refuse_saved_model
 from ..._format.group import Group
 from ..._format.manifest_writing import Head, WrittenGroup, serialize
 from ..._format.quantization import Quantize, choose_dtypes
+from ..._format.record import Record
 from ..._format.specs import as_tfjs_reads
 from ..._storage.errors import with_url
 from ..._workers import Workers
@@ -106,7 +107,7 @@ class Cutting:
         graph_name = shards.topology_name(self._tag)
         topology = None if self._draft.head.graph is None else (graph_name, checksums[graph_name])
         bare = manifest_name.endswith(shards.BARE_MANIFEST)
-        return serialize(self._draft.head, groups, topology, commit=self._tag, prefer_bare=bare)
+        return serialize(self._draft.head, groups, topology, record=Record(self._tag), prefer_bare=bare)
 
 
 def _shard_sizes(draft: Draft, shard_size: int | None) -> list[list[int]]:

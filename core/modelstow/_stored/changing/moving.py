@@ -11,13 +11,12 @@ from ..._storage.errors import with_url
 from ..._storage.progress import Progress
 from ..._storage.reader import Reader
 from ..._text import quoted, shown
-from ..finding import FoundModel
+from ..finding import FoundModel, read_if_present
 from ..model import StoredModel
 from ..options import SaveOptions
 from ..reading.attempt import ModelReader
 from ..reading.verifying import verify_model
 from ..results import SaveResult
-from .commit import read_if_present
 from .draft import Draft
 from .folder import Folder
 from .saving import Terms, save_model

@@ -132,7 +132,7 @@ def _add(usage: Usage, storage: Storage, url: str) -> None:
             usage.names.add(last.lower())
         else:
             usage.urls.add(storage.join(folder, normal))
-    if outline.commit is None and any(map(tag_of, outline.paths)):
+    if outline.record.commit is None and any(map(tag_of, outline.paths)):
         usage.without_commit.add(url)
 
 

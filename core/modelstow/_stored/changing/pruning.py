@@ -128,7 +128,7 @@ class _NotOursError(Exception):
 
 def _with_a_line_end(current: ManifestFile | None) -> Upload:
     is_as_we_wrote_it = current is not None and current.data.startswith((b'{"', b'[{"'))
-    if current is None or not is_as_we_wrote_it or current.outline().commit is None:
+    if current is None or not is_as_we_wrote_it or current.outline().record.commit is None:
         raise _NotOursError
     return manifest_upload(current.data + b"\n", current.storage.access(current.url))
 

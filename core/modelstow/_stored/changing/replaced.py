@@ -28,7 +28,7 @@ def note_what_stays(
     if keep_previous:
         write_note(target.folder, Kind.REPLACED, shards, access)
     # Version 0.1 left no commit and no notes, so any other shard may be one that its last save kept.
-    if outline.commit is None and (others := set(filter(tag_of, old_names)) - shards):
+    if outline.record.commit is None and (others := set(filter(tag_of, old_names)) - shards):
         write_note(target.folder, Kind.UNUSED, others, access)
 
 

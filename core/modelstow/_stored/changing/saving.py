@@ -15,13 +15,13 @@ from ..._storage.progress import Progress
 from ..._storage.storage import within_all
 from ..._text import Url, shown
 from ..._workers import Workers, run_all
-from ..finding import FoundModel, ManifestFile
+from ..finding import FoundModel, ManifestFile, read_if_present
 from ..model import origin_ids_of
 from ..options import SaveOptions
 from ..results import SaveResult
 from .announcing import Survival, look_for
 from .cleanup import delete_unused, quick_search
-from .commit import Commit, State, manifest_upload, read_if_present
+from .commit import Commit, State, manifest_upload
 from .draft import Cutting, Draft
 from .replaced import delete_replaced, note_what_stays
 from .shard_writer import BUFFERED, ShardWriter

@@ -82,7 +82,7 @@ class Readers(NamedTuple):
     def of(cls, found: FoundModel | None) -> Readers:
         if found is None:
             return cls()
-        home = found.manifest or found
+        home = found.home
         of_manifest = home.storage.access(home.url)
         paths = found.manifest.outline().paths if found.manifest and of_manifest else []
         first_path = next(filter(None, map(inside_folder, paths)), None)

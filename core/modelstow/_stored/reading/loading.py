@@ -22,9 +22,9 @@ from .shard import Shard, WrongGuessError
 
 def load_model(reader: ModelReader, options: LoadOptions, progress: Progress) -> ModelArtifacts:
     """Read a model into memory, or map it."""
-    document = reader.document()
+    document, version = reader.document(), reader.model.found.version
     if options.patterns is None:
-        return assemble(document, _load_all(reader, options, progress))
+        return assemble(document, _load_all(reader, options, progress), version=version)
     groups = reader.model.groups
     names = [[spec["name"] for spec in group.entry.specs] for group in groups]
     selection = zip(groups, select(options.patterns, names), strict=True)
@@ -33,7 +33,7 @@ def load_model(reader: ModelReader, options: LoadOptions, progress: Progress) ->
     extents = [extent for group, indices in indexed for extent in extents_for(group, indices)]
     is_part = sum(map(len, chosen.values())) < len({name for group in names for name in group})
     origin_ids = origin_ids_of(reader.model.found) if is_part else frozenset()
-    return assemble(document, _read(reader, extents, options, progress), origin_ids)
+    return assemble(document, _read(reader, extents, options, progress), origin_ids, version=version)
 
 
 def _load_all(reader: ModelReader, options: LoadOptions, progress: Progress) -> list[Group]:
@@ -74,7 +74,7 @@ def _least_range(reader: ModelReader) -> int | None:
     manifest = reader.model.found.manifest
     checksummed = all(group.entry.checksums is not None for group in reader.model.groups)
     # Ranges need a store that serves them, and a way to tell that they are of one version.
-    if manifest is None or not manifest.ranged or not (checksummed or manifest.version):
+    if manifest is None or not manifest.ranged or not (checksummed or manifest.store_version):
         return None
     # Far away each connection is slow, so all should share the work. Nearby, each request costs CPU.
     return BLOCK if manifest.storage.is_distant(manifest.latency) else 8 * BLOCK
