@@ -4,7 +4,7 @@ import modelstow
 from modelstow._storage.opening import open_url
 
 READS, WRITES = "read stow_download", "write stow_upload stow_swap"
-LISTS, DELETES = "list stow_list_folder stow_list_times", "delete stow_delete_many"
+LISTS, DELETES = "list stow_list_folder stow_list_stamps stow_list_times", "delete stow_delete_many"
 
 
 class DictStore:
@@ -48,6 +48,18 @@ class Folder:
     def remove(self, path="", **options):
         return modelstow.remove(f"{self.url}/{path}", **options, **self.options)
 
+    def copy(self, source, path="", **options):
+        """Copy any location that needs no options into this folder."""
+        return modelstow.copy(
+            source, f"{self.url}/{path}", **options, target_options=self.options["storage_options"]
+        )
+
+    def versions(self, path=""):
+        return modelstow.versions(f"{self.url}/{path}", **self.options)
+
+    def restore(self, version, path="", **options):
+        return modelstow.restore(f"{self.url}/{path}", version, **options, **self.options)
+
     def prune(self, path="", **options):
         """Return the names of what was deleted."""
         urls = modelstow.prune(f"{self.url}/{path}", **options, **self.options)
@@ -65,6 +77,10 @@ class Folder:
 
     def names(self):
         return sorted(url.removeprefix(f"{self.home}/") for url in self.store.list(f"{self.home}/"))
+
+
+def shards_among(names):
+    return sorted(name for name in names if "-shard" in name)
 
 
 def first_time(wanted, act):

@@ -38,7 +38,11 @@ class StrictGcs:
             shown = [
                 name for name in names if "delimiter" not in query or "/" not in name.removeprefix(prefix)
             ]
-            return 200, {"items": [{"name": name} for name in sorted(shown)]}
+            return 200, {
+                "items": [
+                    {"name": name, "generation": self.objects[name]["generation"]} for name in sorted(shown)
+                ]
+            }
         name, *target = (unquote(part) for part in re.findall("/o/([^/]+)", path))
         if (stored := self.objects.get(name)) is None:
             return 404, {}

@@ -11,14 +11,17 @@ import click
 from .. import _errors as errors
 from .._text import printable, redact
 from .cache import cache
+from .compare import diff, digest
 from .copy import copy, move
 from .export import export
 from .inspect import inspect, list_models, verify
 from .plugins import plugins
 from .remove import prune, remove
 from .run import run
+from .versions import restore, versions
 
 _EXIT_CODES = {
+    errors.ConflictError: 6,
     errors.CorruptModelError: 5,
     errors.AccessDeniedError: 4,
     errors.ModelNotFoundError: 3,
@@ -63,9 +66,25 @@ def main() -> None:
     """Load, save and run TensorFlow.js-format models at any URL.
 
     Exit codes: 0 done, 2 wrong usage or refused, 3 not found, 4 access denied, 5 corrupt model,
-    1 any other failure.
+    6 a condition failed or a label is taken, 1 any other failure.
     """
 
 
-for _command in (cache, copy, export, inspect, list_models, move, plugins, prune, remove, run, verify):
+for _command in (
+    cache,
+    copy,
+    diff,
+    digest,
+    export,
+    inspect,
+    list_models,
+    move,
+    plugins,
+    prune,
+    remove,
+    restore,
+    run,
+    verify,
+    versions,
+):
     main.add_command(_command)

@@ -2,15 +2,26 @@
 
 from __future__ import annotations
 
+import json
+from contextlib import suppress
 from typing import Any
 
 import click
 
 import modelstow
 
-from .._text import redact
-from .options import F, json_option, progress_option, size, storage_options
-from .output import counted, echo, echo_json, echo_table, human_size
+from .._text import listing, redact
+from .options import (
+    F,
+    digest_option,
+    if_version_option,
+    json_option,
+    progress_option,
+    size,
+    storage_options,
+    version_option,
+)
+from .output import counted, echo, echo_json, echo_table, human_size, version_text
 
 
 def _transfer_options(command: F) -> F:
@@ -20,7 +31,17 @@ def _transfer_options(command: F) -> F:
         storage_options("target_options", "--target-option", help="A storage option for the target alone."),
         storage_options("source_options", "--source-option", help="A storage option for the source alone."),
         storage_options(),
-        click.option("--keep-previous", is_flag=True, help="Keep the replaced model's shards."),
+        click.option(
+            "--overwrite/--no-overwrite", default=True, help="Whether a model at the target may be replaced."
+        ),
+        if_version_option,
+        click.option("--keep-previous", is_flag=True, help="Keep the replaced version, until it is pruned."),
+        click.option(
+            "--include",
+            multiple=True,
+            metavar="GLOB",
+            help="Take these files beside the model too. Repeatable.",
+        ),
         click.option(
             "--shard-names",
             type=click.Choice(["tagged", "plain"]),
@@ -45,6 +66,23 @@ def _parse_quantize(context: click.Context, parameter: click.Parameter, rules: t
     for dtype, _, glob in (rule.partition("=") for rule in rules if "=" in rule):
         globs.setdefault(dtype, []).append(glob)
     return globs | {rule: True for rule in rules if "=" not in rule} or None
+
+
+def _parse_metadata(
+    context: click.Context, parameter: click.Parameter, pairs: tuple[str, ...]
+) -> dict[str, Any]:
+    metadata: dict[str, Any] = {}
+    for pair in pairs:
+        key, equals, text = pair.partition("=")
+        if not (key and equals):
+            raise click.BadParameter("write it as KEY=VALUE")
+        metadata[key] = text
+        # Text that would not come back as it was typed, such as the version 1.10, stays text.
+        with suppress(ValueError, RecursionError):
+            value = json.loads(text)
+            if isinstance(value, dict | list | str) or json.dumps(value, allow_nan=False) == text:
+                metadata[key] = value
+    return metadata
 
 
 def _relative_error(weight: modelstow.QuantizedWeight) -> float:
@@ -74,6 +112,14 @@ def _report(verb: str, result: modelstow.SaveResult, as_json: bool) -> None:
     saved = sum(weight.bytes_before - weight.bytes_after for weight in result.quantized)
     before = f" (was {human_size(result.weight_bytes + saved)})" if saved else ""
     echo(f"{verb} {human_size(result.weight_bytes)}{before}{shards} to {redact(result.url or '')}")
+    if result.reused:
+        echo(f"Already there, and not sent: {counted(len(result.reused), 'shard')}")
+    if result.carried:
+        echo(f"Carried: {listing(result.carried)}")
+    if result.left:
+        echo(f"Left behind (--include takes a file along): {listing(result.left)}")
+    if result.version:
+        echo(f"Version: {version_text(result.version, result.label)}")
 
 
 @click.command()
@@ -83,6 +129,16 @@ def _report(verb: str, result: modelstow.SaveResult, as_json: bool) -> None:
     metavar="DTYPE[=GLOB]",
     callback=_parse_quantize,
     help="Store float weights, or those that match, as uint8, uint16, float16 or float32. Repeatable.",
+)
+@version_option
+@digest_option
+@click.option("--label", metavar="NAME", help="Name the new version, and keep it until it is removed.")
+@click.option(
+    "--metadata",
+    multiple=True,
+    metavar="KEY=VALUE",
+    callback=_parse_metadata,
+    help="Set a key of userDefinedMetadata to JSON or text. null removes it. Repeatable.",
 )
 @_transfer_options
 def copy(as_json: bool, **options: Any) -> None:

@@ -8,7 +8,15 @@ import click
 
 from .._errors import UsageError
 from .._text import shown
-from .options import F, cache_options, json_option, progress_option, storage_options
+from .options import (
+    F,
+    cache_options,
+    digest_option,
+    json_option,
+    progress_option,
+    storage_options,
+    version_option,
+)
 from .output import echo, echo_json, human_size
 
 
@@ -21,7 +29,9 @@ def graph_options(command: F) -> F:
         metavar="OP",
         help="Accept an op that is not on the allow-list, if you trust the model. Repeatable.",
     )
-    return manifest(allow(storage_options()(cache_options(progress_option(command)))))
+    return manifest(
+        allow(version_option(digest_option(storage_options()(cache_options(progress_option(command))))))
+    )
 
 
 def check_target(target: str, suffix: str) -> None:

@@ -57,6 +57,23 @@ def cache_options(command: F) -> F:
     return cache(offline(command))
 
 
+def version_option(command: F) -> F:
+    return click.option(
+        "--version", metavar="VERSION", help="A version or a label. Default: the current one."
+    )(command)
+
+
+def digest_option(command: F) -> F:
+    return click.option("--digest", metavar="sha256:HEX", help="Fail unless the model has this digest.")(
+        command
+    )
+
+
+def if_version_option(command: F) -> F:
+    help = "Do it only if this version or label is the target's current one."
+    return click.option("--if-version", metavar="VERSION", help=help)(command)
+
+
 def json_option(command: F) -> F:
     return click.option("--json", "as_json", is_flag=True, help="Print JSON.")(command)
 

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import json
+import math
 import shutil
 import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import fields, is_dataclass
+from datetime import datetime
 from typing import Any
 
 import click
@@ -19,6 +21,12 @@ _NARROWEST = 16
 def _plain(value: Any) -> Any:
     if isinstance(value, Url):
         return redact(value)
+    if isinstance(value, datetime):
+        return value.isoformat(timespec="milliseconds")
+    if isinstance(value, float) and not math.isfinite(value):
+        return json.dumps(value)  # JSON has no such numbers, so they become text.
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
     if is_dataclass(value):
         return {
             field.name: _plain(getattr(value, field.name))
@@ -62,6 +70,10 @@ def human_size(count: int | None) -> str:
         return "?"
     power = min(max(count.bit_length() - 1, 0) // 10, 4)
     return f"{count / 1024**power:.1f} {' KMGT'[power]}iB" if power else f"{count} B"
+
+
+def version_text(version: str | None, label: str | None) -> str:
+    return f"{version} ({label})" if label else version or ""
 
 
 def counted(count: int, noun: str) -> str:

@@ -10,7 +10,7 @@ import click
 import modelstow
 
 from .._text import redact
-from .options import json_option, storage_options
+from .options import if_version_option, json_option, storage_options
 from .output import counted, echo, echo_json
 
 _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
@@ -34,22 +34,24 @@ def _report(urls: list[str], dry_run: bool, as_json: bool) -> None:
 
 @click.command()
 @click.argument("url")
+@click.option("--version", metavar="VERSION", help="Delete only this kept version or label.")
+@if_version_option
 @_dry_run
 @storage_options()
 @json_option
 def remove(url: str, dry_run: bool, as_json: bool, **options: Any) -> None:
-    """Delete a model's own files."""
+    """Delete a model with its kept versions, or one of them."""
     _report(modelstow.remove(url, dry_run=dry_run, **options), dry_run, as_json)
 
 
 @click.command()
 @click.argument("url")
 @click.option(
-    "--grace", type=_duration, default="1d", show_default=True, metavar="TIME", help="Spare newer shards."
+    "--grace", type=_duration, default="1d", show_default=True, metavar="TIME", help="Spare newer files."
 )
 @_dry_run
 @storage_options()
 @json_option
 def prune(url: str, dry_run: bool, as_json: bool, **options: Any) -> None:
-    """Delete leftover shards that no manifest names."""
+    """Delete old versions that have no label, and leftover shards."""
     _report(modelstow.prune(url, dry_run=dry_run, **options), dry_run, as_json)

@@ -26,6 +26,7 @@ _JSON_KEYS = {
     "model_initializer": "modelInitializer",
     "initializer_signature": "initializerSignature",
 }
+FIELD_NAMES = {key: name for name, key in _JSON_KEYS.items()}
 
 
 class Contents(NamedTuple):

@@ -88,6 +88,10 @@ class Checksummer:
                     self._block.reset()
             yield memoryview(chunk)
 
+    @property
+    def first_block(self) -> str | None:
+        return self._digests[0] if self._digests else None
+
     def result(self) -> ShardChecksums:
         return ShardChecksums(
             self._size, "".join(self._digests) + (self._block.hexdigest() if self._size % BLOCK else "")
@@ -103,8 +107,16 @@ def checksums_of(chunks: Iterable[Bytes]) -> ShardChecksums:
 
 def json_checksum(value: Any) -> str:
     """Return the checksum of a JSON value. Key order, null members and number formats do not count."""
+    return xxh3_64_hexdigest(_canonical(value, exact=False))
+
+
+def exact_json(value: Any) -> bytes:
+    """Return bytes that are equal only for equal JSON values, however their text was formatted."""
+    return _canonical(value, exact=True)
+
+
+def _canonical(value: Any, *, exact: bool) -> bytes:
     try:
-        canonical = methods.canonical_json(value)
+        return methods.canonical_json(value, exact)
     except TypeError:  # A caller's own specs may hold tuples or numpy values.
-        canonical = methods.canonical_json(jsontext.plain_copy(value))
-    return xxh3_64_hexdigest(canonical)
+        return methods.canonical_json(jsontext.plain_copy(value), exact)

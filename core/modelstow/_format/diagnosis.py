@@ -9,8 +9,9 @@ from .buffers import Bytes
 HEAD_BYTES = 256
 
 _MARKUP = rb"(?:\xef\xbb\xbf)?\s*(?:<\?xml[^>]*>\s*)?"
+_WEB_PAGE = re.compile(_MARKUP + rb"<(?:!doctype html|html[\s>]|head>|body>|!--[\s\w]{4})", re.IGNORECASE)
 _WRONG_FILES = {
-    re.compile(_MARKUP + rb"<(?:!doctype html|html[\s>]|head>|body>|!--[\s\w]{4})", re.IGNORECASE): (
+    _WEB_PAGE: (
         "it is an HTML page; the host probably answers a missing file, or a missing login, with a web page"
     ),
     re.compile(rb"version https://git-lfs\.github\.com/spec/"): (
@@ -23,6 +24,10 @@ def detect_wrong_file(data: Bytes) -> str | None:
     """Say what the file is instead, if its first bytes give that away."""
     head = bytes(data[:HEAD_BYTES])
     return next((cause for pattern, cause in _WRONG_FILES.items() if pattern.match(head)), None)
+
+
+def is_web_page(data: bytes) -> bool:
+    return bool(_WEB_PAGE.match(data[:HEAD_BYTES]))
 
 
 def wrong_size(actual: int | str, expected: int) -> str:

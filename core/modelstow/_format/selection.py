@@ -8,10 +8,10 @@ from .._errors import OptionError, UsageError
 from .._text import listing, quoted
 
 
-def as_patterns(given: str | Iterable[str]) -> list[str]:
+def as_patterns(given: str | Iterable[str], what: str = "weights") -> list[str]:
     patterns = [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
     if not all(isinstance(pattern, str) for pattern in patterns):
-        raise OptionError(f"weights are chosen by a list of names or globs, not {quoted(given)}")
+        raise OptionError(f"{what} are chosen by a list of names or globs, not {quoted(given)}")
     return patterns
 
 

@@ -3,17 +3,23 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from typing import Any, Literal
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from .._errors import OptionError
 from .._format.artifacts import ModelArtifacts
 from .._format.info import ModelInfo
 from .._storage.opening import UrlOrPath, needs_a_store
 from .._storage.progress import Progress
-from .._stored.options import LoadOptions, SaveOptions, UrlConverter
+from .._stored.options import CopyOptions, LoadOptions, SaveOptions, UrlConverter
 from .._stored.reading.attempt import ModelReader
-from .._stored.results import SaveResult
+from .._stored.results import SaveResult, VersionInfo
+from .._stored.view import ModelView
+
+if TYPE_CHECKING:
+    from .._stored.companions import Luggage
+
+T = TypeVar("T")
 
 
 class Handler(ABC):
@@ -33,12 +39,22 @@ class Handler(ABC):
     def inspect(self) -> ModelInfo: ...
 
     @abstractmethod
-    def verify(self, progress: Progress) -> ModelInfo: ...
+    def verify(self, digest: str | None, progress: Progress) -> ModelInfo: ...
 
     @abstractmethod
-    def copy_to(self, target: Handler, options: SaveOptions, progress: Progress) -> SaveResult: ...
+    def view(self, action: Callable[[ModelView], T]) -> T:
+        """Run `action` on the model, and again if it is replaced meanwhile."""
 
-    def move_to(self, target: Handler, options: SaveOptions, progress: Progress) -> SaveResult:
+    @abstractmethod
+    def copy_to(self, target: Handler, options: CopyOptions, progress: Progress) -> SaveResult: ...
+
+    def move_to(self, target: Handler, options: CopyOptions, progress: Progress) -> SaveResult:
+        raise needs_a_store(self.name)
+
+    def at_version(self, version: str | None) -> Handler:
+        """Return a handler that reads one version, or this one for None."""
+        if version is None:
+            return self
         raise needs_a_store(self.name)
 
     def with_shards_at(self, prefix: UrlOrPath | None, converter: UrlConverter | None) -> Handler:
@@ -59,16 +75,26 @@ class Handler(ABC):
     ) -> SaveResult: ...
 
     @abstractmethod
-    def receive_copy(self, source: ModelReader, options: SaveOptions, progress: Progress) -> SaveResult:
+    def receive_copy(
+        self, source: ModelReader, luggage: Luggage, options: CopyOptions, progress: Progress
+    ) -> SaveResult:
         """Save a stored model."""
 
     @abstractmethod
-    def receive_move(self, source: ModelReader, options: SaveOptions, progress: Progress) -> SaveResult:
+    def receive_move(
+        self, source: ModelReader, luggage: Luggage, options: CopyOptions, progress: Progress
+    ) -> SaveResult:
         """Save a stored model, and raise unless it is then safe to delete the source."""
 
     # Managing
 
-    def remove(self, *, dry_run: bool) -> list[str]:
+    def versions(self) -> list[VersionInfo]:
+        raise needs_a_store(self.name)
+
+    def restore(self, version: str, if_version: str | None) -> SaveResult:
+        raise needs_a_store(self.name)
+
+    def remove(self, version: str | None, if_version: str | None, *, dry_run: bool) -> list[str]:
         raise needs_a_store(self.name)
 
     def prune(self, grace: float, *, dry_run: bool) -> list[str]:

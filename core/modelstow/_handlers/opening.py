@@ -65,8 +65,10 @@ def _handler_for(opened: Opened) -> Handler:
 
 
 def loader_for(handler: Handler, options: LoadOptions) -> Loader:
-    """Apply the options that say where a load reads from: other shard URLs, and the cache."""
-    handler = handler.with_shards_at(options.weight_path_prefix, options.weight_url_converter)
+    """Apply the options that say where a load reads from: a version, other shard URLs, and the cache."""
+    handler = handler.at_version(options.version).with_shards_at(
+        options.weight_path_prefix, options.weight_url_converter
+    )
     if not (isinstance(handler, StoreHandler) and handler.storage.remote):
         return handler
     settings = cache_for(options.cache, options.offline)

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
-from .._errors import StorageError
+from .._errors import ModelNotFoundError, StorageError
 from .._format.artifacts import Contents, ModelArtifacts, contents_of
 from .._format.group import Group
 from .._format.info import ModelInfo
@@ -19,14 +19,19 @@ from .._storage.storage import Storage
 from .._stored.finding import FoundModel, find_graph, find_model, read_manifest
 from .._stored.listing import list_models
 from .._stored.model import ShardLocator, StoredModel, checked_path, describe_found
-from .._stored.options import LoadOptions, SaveOptions, UrlConverter
+from .._stored.options import CopyOptions, LoadOptions, SaveOptions, UrlConverter, check_version
+from .._stored.pinning import load_pinned, verify_pinned
 from .._stored.reading.attempt import ModelReader, read_current
-from .._stored.reading.loading import load_model
 from .._stored.reading.verifying import verify_model
-from .._stored.results import SaveResult
+from .._stored.results import SaveResult, VersionInfo
+from .._stored.versions import find_version, list_versions
+from .._stored.view import ModelView
 from .._text import shown
 from .handler import Handler
 from .whole import WholeModelHandler
+
+if TYPE_CHECKING:
+    from .._stored.companions import Luggage
 
 T = TypeVar("T")
 
@@ -39,6 +44,7 @@ class StoreHandler(Handler):
     weight_path_prefix: UrlOrPath | None = None
     weight_url_converter: UrlConverter | None = None
     weights_manifest: UrlOrPath | Literal[False] | None = None
+    version: str | None = None
 
     @cached_property
     def storage(self) -> Storage:
@@ -59,33 +65,58 @@ class StoreHandler(Handler):
 
     def load(self, options: LoadOptions, progress: Progress) -> ModelArtifacts:
         return self.read(
-            lambda reader: load_model(reader, options, progress), verify_checksums=options.verify_checksums
+            lambda reader: load_pinned(reader, options, progress), verify_checksums=options.verify_checksums
         )
 
     def inspect(self) -> ModelInfo:
         return describe_found(self.find())
 
-    def verify(self, progress: Progress) -> ModelInfo:
+    def verify(self, digest: str | None, progress: Progress) -> ModelInfo:
         def check(reader: ModelReader) -> ModelInfo:
-            verify_model(reader, progress)
+            if digest is None:
+                verify_model(reader, progress)
+            else:
+                verify_pinned(reader, digest, progress)
             return reader.model.info()
 
         return self.read(check)
 
-    def copy_to(self, target: Handler, options: SaveOptions, progress: Progress) -> SaveResult:
-        return self.read(lambda reader: target.receive_copy(reader, options, progress))
+    def view(self, action: Callable[[ModelView], T]) -> T:
+        return self.read(lambda reader: action(ModelView.of_stored(reader)))
 
-    def move_to(self, target: Handler, options: SaveOptions, progress: Progress) -> SaveResult:
-        from .._stored.changing import remove_if_unchanged
+    def copy_to(self, target: Handler, options: CopyOptions, progress: Progress) -> SaveResult:
+        from .._stored.companions import pack
+
+        def send(reader: ModelReader) -> SaveResult:
+            luggage = pack(reader.model.found, options.globs)
+            if options.digest:
+                reader.hold_still()
+                verify_pinned(reader, options.digest, Progress())
+            return target.receive_copy(reader, luggage, options, progress)
+
+        return self.read(send)
+
+    def move_to(self, target: Handler, options: CopyOptions, progress: Progress) -> SaveResult:
+        from .._stored.changing import refuse_a_kept_version, remove_if_unchanged
+        from .._stored.companions import fingerprint_of, pack
+
+        def send(reader: ModelReader) -> tuple[FoundModel, Luggage, SaveResult]:
+            found = reader.model.found
+            refuse_a_kept_version(found)
+            luggage = pack(found, options.globs)
+            return found, luggage, target.receive_move(reader, luggage, options, progress)
 
         self.storage.require(self.url, "move", "delete", "list")
-        copied, result = self.read(
-            lambda reader: (reader.model.found, target.receive_move(reader, options, progress))
-        )
-        if not remove_if_unchanged(copied):
+        copied, luggage, result = self.read(send)
+        moved = {name: fingerprint_of(luggage.files[name]) for name in result.carried}
+        if not remove_if_unchanged(copied, fingerprints=moved):
             cause = "it was replaced during the move, so it was copied but not removed"
             raise with_url(StorageError, copied.url, cause)
         return result
+
+    def at_version(self, version: str | None) -> Handler:
+        check_version("version", version)
+        return self if version is None else replace(self, version=version)
 
     def with_shards_at(self, prefix: UrlOrPath | None, converter: UrlConverter | None) -> Handler:
         if prefix is None and converter is None:
@@ -96,6 +127,11 @@ class StoreHandler(Handler):
         return replace(self, weights_manifest=manifest)
 
     def find(self) -> FoundModel:
+        return (
+            self._find_current() if self.version is None else find_version(self._find_current, self.version)
+        )
+
+    def _find_current(self) -> FoundModel:
         if self.weights_manifest is None:
             return find_model(self.storage, self.url)
         graph = find_graph(self.storage, self.url)
@@ -147,25 +183,54 @@ class StoreHandler(Handler):
             draft = Draft.of_contents(contents, options.quantize, borrowed=True)
         return save_model(draft, target, options, progress).result
 
-    def receive_copy(self, source: ModelReader, options: SaveOptions, progress: Progress) -> SaveResult:
-        from .._stored.changing import Draft, Target, save_model
+    def receive_copy(
+        self, source: ModelReader, luggage: Luggage, options: CopyOptions, progress: Progress
+    ) -> SaveResult:
+        from .._stored.changing import Draft, NamedFile, Target, save_model
 
         target = Target.of(self.storage, self.url)
-        return save_model(Draft.of_stored(source, options.quantize), target, options, progress).result
+        metadata = options.with_metadata(source.model.manifest.document.get("userDefinedMetadata"))
+        files = {name: NamedFile(data) for name, data in luggage.files.items()}
+        draft = replace(Draft.of_stored(source, options.quantize, metadata), files=files)
+        return replace(save_model(draft, target, options, progress).result, left=luggage.left)
 
-    def receive_move(self, source: ModelReader, options: SaveOptions, progress: Progress) -> SaveResult:
+    def receive_move(
+        self, source: ModelReader, luggage: Luggage, options: CopyOptions, progress: Progress
+    ) -> SaveResult:
         from .._stored.changing import Target, copy_and_verify
 
-        return copy_and_verify(source, Target.of(self.storage, self.url), options, progress)
+        result = copy_and_verify(source, luggage.files, Target.of(self.storage, self.url), options, progress)
+        return replace(result, left=luggage.left)
 
     # Managing
 
-    def remove(self, *, dry_run: bool) -> list[str]:
-        from .._stored.changing import files_to_remove, remove_model
+    def versions(self) -> list[VersionInfo]:
+        return list_versions(self.find)
+
+    def restore(self, version: str, if_version: str | None) -> SaveResult:
+        from .._stored.changing import restore_version
+
+        self.storage.require(self.url, "restore", "write")
+        return restore_version(self._find_for(if_version), version, if_version)
+
+    def remove(self, version: str | None, if_version: str | None, *, dry_run: bool) -> list[str]:
+        from .._stored.changing import remove_model, remove_version
 
         self.storage.require(self.url, "remove", "delete", "list")
-        found = self.find()
-        return files_to_remove(found) if dry_run else remove_model(found)
+        if version is None:
+            return remove_model(self._find_for(if_version), if_version, dry_run=dry_run)
+        self.storage.require(self.url, "remove a version", "write")
+        return remove_version(self._find_for(if_version), version, if_version, dry_run=dry_run)
+
+    def _find_for(self, if_version: str | None) -> FoundModel:
+        from .._stored.changing import no_model_at
+
+        try:
+            return self.find()
+        except ModelNotFoundError:
+            if if_version is None:
+                raise
+            raise no_model_at(self.url, if_version) from None
 
     def prune(self, grace: float, *, dry_run: bool) -> list[str]:
         from .._stored.changing import prune_tree
@@ -190,8 +255,12 @@ class PostingHandler(StoreHandler):
     ) -> SaveResult:
         return self.sender.save(model, options, progress)
 
-    def receive_copy(self, source: ModelReader, options: SaveOptions, progress: Progress) -> SaveResult:
-        return self.sender.receive_copy(source, options, progress)
+    def receive_copy(
+        self, source: ModelReader, luggage: Luggage, options: CopyOptions, progress: Progress
+    ) -> SaveResult:
+        return self.sender.receive_copy(source, luggage, options, progress)
 
-    def receive_move(self, source: ModelReader, options: SaveOptions, progress: Progress) -> SaveResult:
-        return self.sender.receive_move(source, options, progress)
+    def receive_move(
+        self, source: ModelReader, luggage: Luggage, options: CopyOptions, progress: Progress
+    ) -> SaveResult:
+        return self.sender.receive_move(source, luggage, options, progress)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any, Literal
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from .._errors import OptionError, PluginError, StorageError, UsageError
 from .._format.artifacts import ModelArtifacts, assemble, contents_of, subset
@@ -14,12 +15,19 @@ from .._storage.errors import guarded
 from .._storage.opening import StorageOptions
 from .._storage.progress import Progress
 from .._stored.model import short_hash
-from .._stored.options import LoadOptions, SaveOptions
+from .._stored.options import CopyOptions, LoadOptions, SaveOptions
+from .._stored.pinning import require_digest
 from .._stored.reading.attempt import ModelReader
 from .._stored.reading.loading import load_model
 from .._stored.results import SaveResult
+from .._stored.view import ModelView
 from .._text import Url, shown
 from .handler import Handler
+
+if TYPE_CHECKING:
+    from .._stored.companions import Luggage
+
+T = TypeVar("T")
 
 
 class WholeModelHandler(Handler):
@@ -35,23 +43,29 @@ class WholeModelHandler(Handler):
         return shown(self.url) if self.url else type(self.backend).__name__
 
     def load(self, options: LoadOptions, progress: Progress) -> ModelArtifacts:
-        patterns, model = options.patterns, self._load()
+        patterns, model = options.patterns, self._load(options.digest)
         return model if patterns is None else subset(model, patterns, self._origin_ids())
 
     def inspect(self) -> ModelInfo:
-        return describe_loaded(Url(self.url or ""), self._load())
+        return self.verify(None, Progress())
 
-    def verify(self, progress: Progress) -> ModelInfo:
-        return self.inspect()
+    def verify(self, digest: str | None, progress: Progress) -> ModelInfo:
+        return describe_loaded(Url(self.url or ""), self._load(digest))
 
-    def copy_to(self, target: Handler, options: SaveOptions, progress: Progress) -> SaveResult:
-        return target.save(self._load(), options, progress)
+    def view(self, action: Callable[[ModelView], T]) -> T:
+        return action(ModelView.of_loaded(self._load()))
+
+    def copy_to(self, target: Handler, options: CopyOptions, progress: Progress) -> SaveResult:
+        self._refuse_files(options)
+        return target.save(_with_metadata(self._load(options.digest), options), options, progress)
 
     def save(
         self, model: ModelArtifacts | Mapping[str, Any], options: SaveOptions, progress: Progress
     ) -> SaveResult:
-        if options.needs_files:
-            raise OptionError(f"{self.name}: this backend takes whole models, so shard options do not apply")
+        if refused := options.only_for_stores:
+            raise OptionError(
+                f"{self.name}: this backend takes whole models, so it cannot obey {' or '.join(refused)}"
+            )
         if not isinstance(model, ModelArtifacts):
             model = ModelArtifacts(model)  # A copy, since the backend may keep it.
         document, groups, origin_ids = contents_of(model)
@@ -70,25 +84,41 @@ class WholeModelHandler(Handler):
         reports = tuple(report for _, found in converted for report in found)
         return SaveResult(self.url and Url(self.url), size, quantized=reports, response=response)
 
-    def receive_copy(self, source: ModelReader, options: SaveOptions, progress: Progress) -> SaveResult:
-        return self.save(load_model(source, LoadOptions(), progress), options, progress)
+    def receive_copy(
+        self, source: ModelReader, luggage: Luggage, options: CopyOptions, progress: Progress
+    ) -> SaveResult:
+        self._refuse_files(options)
+        model = _with_metadata(load_model(source, LoadOptions(), progress), options)
+        return _leaving(luggage, self.save(model, options, progress))
 
-    def receive_move(self, source: ModelReader, options: SaveOptions, progress: Progress) -> SaveResult:
+    def receive_move(
+        self, source: ModelReader, luggage: Luggage, options: CopyOptions, progress: Progress
+    ) -> SaveResult:
+        from .._stored.changing import kept_versions_of
+
+        self._refuse_files(options)
         if not self._can("load"):
             raise UsageError(f"{self.name}: a copy here cannot be read back, so use copy, then remove")
+        if source.model.manifest.record.label or kept_versions_of(source.model.found):
+            raise UsageError(f"{self.name}: it cannot hold labels or kept versions, so use copy, then remove")
         model = load_model(source, LoadOptions(), progress)
         result = self.save(model, options, progress)
         if _comparable(self._load()) != _comparable(model):
             raise StorageError(f"{self.name}: it does not hold what was written, so the source stays")
-        return result
+        return _leaving(luggage, result)
+
+    def _refuse_files(self, options: CopyOptions) -> None:
+        if options.globs:
+            raise OptionError(f"{self.name}: this backend takes whole models, so it has no files to include")
 
     def _origin_ids(self) -> frozenset[str]:
         return frozenset([short_hash(self.url.rstrip("/") if self.url else f"handler {id(self.backend)}")])
 
-    def _load(self) -> ModelArtifacts:
+    def _load(self, digest: str | None = None) -> ModelArtifacts:
         model = self._call("load")
         if not isinstance(model, ModelArtifacts):
             raise PluginError(f"{self.name}: load() gave {type(model).__name__}, not ModelArtifacts")
+        require_digest(model, digest, self.name)
         return model
 
     def _can(self, method: str) -> bool:
@@ -101,6 +131,15 @@ class WholeModelHandler(Handler):
         if self.url is None:  # The caller's own object, whose errors are the caller's too.
             return call(*arguments)
         return guarded(self.url, self.storage_options, call, *arguments)
+
+
+def _with_metadata(model: ModelArtifacts, options: CopyOptions) -> ModelArtifacts:
+    metadata = options.with_metadata(model.user_defined_metadata)
+    return model.replace(user_defined_metadata=metadata) if options.metadata else model
+
+
+def _leaving(luggage: Luggage, result: SaveResult) -> SaveResult:
+    return replace(result, left=tuple(sorted([*luggage.files, *luggage.left])))
 
 
 def _comparable(model: ModelArtifacts) -> tuple[object, ...]:

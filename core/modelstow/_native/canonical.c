@@ -12,6 +12,7 @@ typedef struct {
     char *bytes;
     size_t size, capacity;
     PyObject *keep_alive; /* A list of the bytes objects that some Text points into. */
+    int exact;            /* Whether null members count, and integers that no double holds. */
 } Output;
 
 typedef struct {
@@ -64,11 +65,32 @@ static int put_text(Output *out, Text text) {
     return put(out, "s", 1) || put(out, &size, 4) || put(out, text.utf8, (size_t)text.size) ? -1 : 0;
 }
 
+static int put_digits(Output *out, PyObject *integer) {
+    Text text;
+    PyObject *digits = PyObject_Str(integer);
+    int status = !digits || text_of(out, digits, &text) || put(out, "i", 1) || put_text(out, text) ? -1 : 0;
+    Py_XDECREF(digits);
+    return status;
+}
+
+/* Returns 1 if the integer equals the double, 0 if it does not, and -1 with an exception set. */
+static int is_held_by(PyObject *integer, double number) {
+    if (fabs(number) < 0x1p53) return 1;
+    PyObject *rounded = PyFloat_FromDouble(number);
+    int equal = rounded ? PyObject_RichCompareBool(integer, rounded, Py_EQ) : -1;
+    Py_XDECREF(rounded);
+    return equal;
+}
+
 static int put_number(Output *out, PyObject *value) {
     double number = PyLong_CheckExact(value) ? PyLong_AsDouble(value) : PyFloat_AsDouble(value);
     if (number == -1 && PyErr_Occurred()) { /* An integer beyond a double's range. */
         PyErr_Clear();
         number = INFINITY;
+    }
+    if (out->exact && PyLong_CheckExact(value)) {
+        int held = is_held_by(value, number);
+        if (held != 1) return held < 0 ? -1 : put_digits(out, value);
     }
     if (number == 0) number = 0; /* JavaScript writes -0 as 0. */
     return put(out, "d", 1) || put(out, &number, 8) ? -1 : 0;
@@ -107,7 +129,7 @@ static int put_members(Output *out, PyObject *dict, Member *members, int depth) 
     size_t count = 0;
     for (Py_ssize_t position = 0; PyDict_Next(dict, &position, &key, &value);) {
         if (!PyUnicode_CheckExact(key)) return not_json();
-        if (value == Py_None) continue;
+        if (value == Py_None && !out->exact) continue;
         if (text_of(out, key, &members[count].key)) return -1;
         members[count++].value = value;
     }
@@ -144,9 +166,12 @@ static int put_value(Output *out, PyObject *value, int depth) {
     return value == Py_None ? put(out, "n", 1) : not_json();
 }
 
-PyObject *ms_canonical_json(PyObject *module, PyObject *value) {
+PyObject *ms_canonical_json(PyObject *module, PyObject *args) {
     (void)module;
-    Output out = {NULL, 0, 0, PyList_New(0)};
+    PyObject *value;
+    int exact;
+    if (!PyArg_ParseTuple(args, "Op", &value, &exact)) return NULL;
+    Output out = {NULL, 0, 0, PyList_New(0), exact};
     if (!out.keep_alive) return NULL;
     PyObject *result =
         put_value(&out, value, 0) ? NULL : PyBytes_FromStringAndSize(out.bytes, (Py_ssize_t)out.size);

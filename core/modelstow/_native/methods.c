@@ -2,7 +2,7 @@
 #include "native.h"
 
 static PyMethodDef methods[] = {
-    {"canonical_json", ms_canonical_json, METH_O, NULL},
+    {"canonical_json", ms_canonical_json, METH_VARARGS, NULL},
     {"join_strings", ms_join_strings, METH_O, NULL},
     {"split_strings", ms_split_strings, METH_VARARGS, NULL},
     {NULL, NULL, 0, NULL},

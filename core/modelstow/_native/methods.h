@@ -6,4 +6,4 @@
 
 PyObject *ms_join_strings(PyObject *module, PyObject *items);
 PyObject *ms_split_strings(PyObject *module, PyObject *args);
-PyObject *ms_canonical_json(PyObject *module, PyObject *value);
+PyObject *ms_canonical_json(PyObject *module, PyObject *args);

@@ -183,6 +183,12 @@ class StoreAbilities(Protocol):
         None stands for a time that the store does not know.
         """
 
+    def stow_list_stamps(self, url: str, /) -> Mapping[str, str | None]:
+        """Like `stow_list_folder`, with text that changes whenever an object's bytes do, such as an ETag.
+
+        A save then keeps an unchanged shard without reading it. None stands for a stamp that is not known.
+        """
+
     def stow_list_unfinished(self, url: str, /) -> Iterable[UnfinishedUpload]:
         """Give the unfinished uploads below a folder's URL, so that `prune` can abort modelstow's."""
 

@@ -42,6 +42,7 @@ class Storage:
         self.name_first: bool = getattr(store, "stow_name_first", False)
         self.has_ranges = self.can("stow_download")
         self.has_paths = self.can("stow_path")
+        self.has_stamps = self.can("stow_list_stamps")
         self.lists_cheaply = self.can("stow_list_folder")
 
     def can(self, ability: str) -> bool:
@@ -137,7 +138,15 @@ class Storage:
         if not self.lists_cheaply:
             split = ((self.split(url), url) for url in self.list_tree(folder))
             return {name: url for (parent, name), url in split if parent == folder}
-        urls = self._listed(folder, self._store.stow_list_folder)
+        return self._by_name(folder, self._listed(folder, self._store.stow_list_folder))
+
+    def list_stamps(self, folder: str) -> tuple[dict[str, str], dict[str, str]]:
+        """Like `list_folder`, and also the stamp of each object that has one, by name."""
+        stamps = dict(self._listed(folder, lambda url: self._store.stow_list_stamps(url).items()))
+        urls = self._by_name(folder, stamps)
+        return urls, {name: stamps[url] for name, url in urls.items() if stamps[url]}
+
+    def _by_name(self, folder: str, urls: Iterable[str]) -> dict[str, str]:
         return {url[len(folder) :] if url.startswith(folder) else self.split(url)[1]: url for url in urls}
 
     def list_tree(self, folder: str) -> list[str]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from .._errors import CorruptModelError, ModelNotFoundError
 from .._format.info import ModelInfo
 from .._format.jsontext import NotAModelError
-from .._format.shards import BARE_MANIFEST, LEGACY_TOPOLOGY
+from .._format.shards import BARE_MANIFEST, LEGACY_TOPOLOGY, tag_of
 from .._log import warn
 from .._storage.storage import Storage
 from .._workers import run_all
@@ -29,5 +29,10 @@ def list_models(storage: Storage, root: str) -> list[ModelInfo]:
             warn("Not listed: %s", error)
             return None
 
-    candidates = sorted(url for url in urls if storage.split(url)[1].lower().endswith(".json"))
+    candidates = sorted(url for url in urls if _may_be_a_model(storage.split(url)[1]))
     return [info for info in run_all(describe, candidates, storage.workers()) if info]
+
+
+def _may_be_a_model(name: str) -> bool:
+    """Kept versions belong to the model beside them."""
+    return name.lower().endswith(".json") and not tag_of(name)

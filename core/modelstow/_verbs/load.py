@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 def load(
     source: Location,
     *,
+    version: str | None = None,
+    digest: str | None = None,
     weights: str | Iterable[str] | None = None,
     mmap: bool = False,
     cache: CacheOption = None,
@@ -36,6 +38,9 @@ def load(
     Args:
         source: A URL, path or IO handler. It may name a `model.json` (under any name), its folder,
             a bare weights manifest or a legacy `.pb`.
+        version: A version or a label, as `versions` lists them. Default: the current one.
+        digest: What `digest` gave for the model that is wanted. Any other content is an error. With it, all
+            weights are read, even if `weights` chooses a few.
         weights: Names or globs. Only these weights are fetched. An exact name wins over a glob.
         mmap: Map local and cached shards instead of reading them. A program that rewrites such a file
             in place changes or crashes the running model.
@@ -51,9 +56,12 @@ def load(
     Raises:
         ModelNotFoundError: The model or one of its shards is missing.
         AccessDeniedError: The storage refused.
-        CorruptModelError: A file is damaged, is something else, or is past a limit.
+        CorruptModelError: A file is damaged, is something else, or is past a limit. Or the model does not
+            have the `digest`.
     """
     options = LoadOptions(
+        version=version,
+        digest=digest,
         weights=weights,
         mmap=mmap,
         cache=cache,

@@ -9,23 +9,33 @@ from .._format.info import ModelInfo
 from .._handlers.opening import Location, open_handler
 from .._storage.opening import StorageOptions
 from .._storage.progress import ProgressOption, reporting
+from .._stored.options import check_digest, check_version
 from .._text import Url, quoted
 
 
-def inspect(source: Location, *, storage_options: StorageOptions | None = None) -> ModelInfo:
+def inspect(
+    source: Location, *, version: str | None = None, storage_options: StorageOptions | None = None
+) -> ModelInfo:
     """Describe a model from its manifest. No weights are read, except from a backend of whole models."""
-    return open_handler(source, storage_options).inspect()
+    return open_handler(source, storage_options).at_version(version).inspect()
 
 
 def verify(
-    source: Location, *, progress: ProgressOption = None, storage_options: StorageOptions | None = None
+    source: Location,
+    *,
+    version: str | None = None,
+    digest: str | None = None,
+    progress: ProgressOption = None,
+    storage_options: StorageOptions | None = None,
 ) -> ModelInfo:
     """Read a whole model without keeping it, and raise what `load` would raise.
 
-    Unless the result is `checksummed`, only sizes and structure could be checked.
+    Unless the result is `checksummed`, only sizes and structure could be checked. `version` and `digest`
+    are as for `load`.
     """
+    check_digest(digest)
     with reporting(progress) as reporter:
-        return open_handler(source, storage_options).verify(reporter)
+        return open_handler(source, storage_options).at_version(version).verify(digest, reporter)
 
 
 def list_models(url: Location, *, storage_options: StorageOptions | None = None) -> dict[str, ModelInfo]:
@@ -34,14 +44,28 @@ def list_models(url: Location, *, storage_options: StorageOptions | None = None)
 
 
 def remove(
-    source: Location, *, dry_run: bool = False, storage_options: StorageOptions | None = None
+    source: Location,
+    *,
+    version: str | None = None,
+    if_version: str | None = None,
+    dry_run: bool = False,
+    storage_options: StorageOptions | None = None,
 ) -> list[str]:
-    """Delete a model's manifest, then the shards in its folder that no other manifest there names.
+    """Delete a model's manifest, then its kept versions and the shards that no other manifest there names.
+
+    Args:
+        source: The model.
+        version: Delete only this kept version or label.
+        if_version: Do it only if this version or label is the current one, or else raise `ConflictError`.
+        dry_run: Delete nothing.
+        storage_options: The backend's options.
 
     Returns:
         The URLs that were deleted or, with `dry_run`, would be.
     """
-    return list(map(Url, open_handler(source, storage_options).remove(dry_run=dry_run)))
+    check_version("version", version)
+    check_version("if_version", if_version)
+    return list(map(Url, open_handler(source, storage_options).remove(version, if_version, dry_run=dry_run)))
 
 
 def prune(
@@ -51,12 +75,12 @@ def prune(
     dry_run: bool = False,
     storage_options: StorageOptions | None = None,
 ) -> list[str]:
-    """Delete the tagged shards below a folder that no manifest there names. Other files are never touched.
+    """Delete, below a folder, the old kept versions without a label and the tagged files that no model names.
 
     Args:
         url: A folder, or a manifest for its folder.
-        grace: How long a file must have been unused, as a timedelta or in seconds. For the shards that
-            `keep_previous` kept, it counts from the save that replaced them. For the shards of a save that
+        grace: How long a file must have been unused, as a timedelta or in seconds. For a version that
+            `keep_previous` kept, it counts from the save that replaced it. For the shards of a save that
             crashed, it counts from when the last of them was stored.
         dry_run: Delete nothing.
         storage_options: The backend's options.

@@ -227,6 +227,16 @@ class StoreContract(Contract):
         assert url == at("a/b/file")
         assert arrived is None or abs(arrived - time.time()) < 900
 
+    def test_a_stamp_changes_with_the_bytes(self, store: Any, at: Any, put: Any) -> None:
+        list_stamps = _method(store, "stow_list_stamps")
+        put("a/below/file", b"x")
+        seen = []
+        for data in (b"one", b"two"):
+            put("a/file", data)
+            assert list(list_stamps(at("a/"))) == [at("a/file")]
+            seen.append(list_stamps(at("a/"))[at("a/file")])
+        assert seen[0] is None or seen[0] != seen[1]
+
     def test_an_upload_can_take_another_objects_access(self, store: Any, at: Any, put: Any) -> None:
         access_of = _method(store, "stow_access")
         put("old", b"x")
@@ -257,7 +267,8 @@ class StoreContract(Contract):
         options: dict[str, Any] = {"storage_options": storage_options}
         first = save(sample_model(1), at("m #1[a] é"), shard_size=999, **options)
         save(sample_model(2), at("m #1[a] é"), keep_previous=True, **options)
-        assert len(prune(at(""), grace=0, **options)) == len(first.shards)
+        assert_same(load(at("m #1[a] é"), version=first.version, **options), sample_model(1))
+        assert len(prune(at(""), grace=0, **options)) == len(first.shards) + 1  # With its manifest.
         move(at("m #1[a] é"), at("moved"), **options)
         assert list(list_models(at(""), **options)) == [at("moved/model.json")]
         assert_same(load(at("moved"), **options), sample_model(2))

@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timezone
 from itertools import groupby
+from typing import NamedTuple
 
 import modelstow
 from modelstow.plugin import Download, Expected, SwapSupport, Upload, temporary_name
@@ -46,6 +47,15 @@ def batches_of_keys(urls: Sequence[str], size: int) -> Iterator[tuple[str, Seque
         yield from ((bucket, keys[at : at + size]) for at in range(0, len(keys), size))
 
 
+class ListedObject(NamedTuple):
+    """An entry of a bucket's listing."""
+
+    key: str
+    date: str | None
+    """As the service spells it."""
+    stamp: str | None
+
+
 _swap_support: dict[str, SwapSupport] = {}
 """What each bucket was found to enforce, by its identity."""
 
@@ -69,8 +79,7 @@ class BucketStore(ABC):
     def delete(self, url: str) -> None: ...
 
     @abstractmethod
-    def _objects(self, bucket: str, prefix: str, delimiter: str) -> Iterator[tuple[str, str | None]]:
-        """Give the key of each object, and its time as the service spells it."""
+    def _objects(self, bucket: str, prefix: str, delimiter: str) -> Iterator[ListedObject]: ...
 
     @abstractmethod
     def _is_the_original_service(self) -> bool:
@@ -106,14 +115,20 @@ class BucketStore(ABC):
         return iter(self._listing(url, "/"))
 
     def stow_list_times(self, url: str) -> dict[str, float | None]:
-        return {found: seconds_of(date) if date else None for found, date in self._listing(url, "").items()}
+        return {
+            found: seconds_of(date) if date else None
+            for found, (_, date, _) in self._listing(url, "").items()
+        }
 
-    def _listing(self, url: str, delimiter: str) -> dict[str, str | None]:
+    def stow_list_stamps(self, url: str) -> dict[str, str | None]:
+        return {found: listed.stamp for found, listed in self._listing(url, "/").items()}
+
+    def _listing(self, url: str, delimiter: str) -> dict[str, ListedObject]:
         bucket, prefix = bucket_and_key(url)
         root = url.removesuffix(prefix)
         # Consoles mark a folder with an empty object whose key ends in a slash.
         try:
             objects = self._objects(bucket, prefix, delimiter)
-            return {root + key: date for key, date in objects if not key.endswith("/")}
+            return {root + listed.key: listed for listed in objects if not listed.key.endswith("/")}
         except FileNotFoundError:  # The core would take this for an empty folder.
             raise OSError("there is no such bucket") from None

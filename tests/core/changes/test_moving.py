@@ -62,7 +62,8 @@ def test_a_move_does_not_replace_a_legacy_model_by_renaming(folder):
 
 def test_a_save_while_the_move_lists_its_source_is_kept(folder, before):
     folder.save(weights(1), "a")
-    before(folder, LISTS, first_time(f"{folder.url}/a/", lambda: folder.save(weights(2), "a")))
+    save = first_time(f"{folder.url}/a/", lambda: folder.save(weights(2), "a"))
+    before(folder, LISTS, lambda url: "b/model.json" in folder.names() and save(url))
     with pytest.raises(modelstow.StorageError, match="copied but not removed"):
         folder.move("a", "b")
     assert_weights(folder.load("a"), weights(2))

@@ -10,7 +10,7 @@ import pytest
 import modelstow
 from tests.support.models import assert_weights, weights
 from tests.support.needs import ROOT
-from tests.support.stores import WRITES, fail, first_time
+from tests.support.stores import WRITES, fail, first_time, shards_among
 
 
 @pytest.fixture
@@ -60,9 +60,11 @@ def test_it_takes_only_tagged_files_that_no_manifest_names(folder):
     crashed = crash(folder, "b/")
     folder.put({"a/group1-shard1of1.bin": b"untagged"})
     assert folder.prune() == []
-    assert folder.prune("a/model.json", grace=0, dry_run=True) == [f"a/{old}"]
-    assert folder.prune(grace=timedelta(0)) == [f"a/{old}", crashed]
-    assert folder.names() == sorted(["a/group1-shard1of1.bin", f"a/{new}", "a/model.json"])
+    kept = folder.versions("a")[1].url.removeprefix(f"{folder.url}/")
+    assert folder.prune("a/model.json", grace=0, dry_run=True) == [f"a/{old}", kept]
+    assert folder.prune(grace=timedelta(0)) == [f"a/{old}", kept, crashed]
+    rest = [name for name in folder.names() if "history" not in name]
+    assert rest == sorted(["a/group1-shard1of1.bin", f"a/{new}", "a/model.json"])
 
 
 def test_the_grace_counts_from_the_replacement_whatever_else_is_there(folder, two_days_pass):
@@ -74,7 +76,7 @@ def test_the_grace_counts_from_the_replacement_whatever_else_is_there(folder, tw
     two_days_pass(folder)
     folder.save(weights(3), "other.json")
     folder.save(weights(3), keep_previous=True)
-    assert folder.prune() == sorted([first, crashed])
+    assert shards_among(folder.prune()) == sorted([first, crashed])
     assert second in folder.names()
 
 

@@ -49,14 +49,14 @@ def test_a_release_from_end_to_end(model, folder):
         ("w1", "uint8", 1000),
     ]
     assert len(result["shards"]) == 4
-    assert "MAX ERROR" in run("copy", model, f"{folder.url}/a", *quantize, *target, "--keep-previous")
+    assert "MAX ERROR" in run("copy", model, f"{folder.url}/a", *quantize[:4], *target, "--keep-previous")
     assert "checksums match" in run("verify", f"{folder.url}/a", *shared)
     assert "Deleted 0 files" in run("prune", folder.url, *shared)
-    assert "Would delete 4 files" in run("prune", folder.url, "--grace", "0", "-n", *shared)
-    assert len(json.loads(run("prune", folder.url, "--grace", "0s", "--json", *shared))["files"]) == 4
+    assert "Would delete 5 files" in run("prune", folder.url, "--grace", "0", "-n", *shared)
+    assert len(json.loads(run("prune", folder.url, "--grace", "0s", "--json", *shared))["files"]) == 5
     run("move", f"{folder.url}/a", f"{folder.url}/b", *shared)
     assert f"{folder.url}/b/model.json" in run("list", folder.url, *shared)
-    assert "Deleted 5 files" in run("remove", f"{folder.url}/b", *shared)
+    assert "Deleted 2 files" in run("remove", f"{folder.url}/b", *shared)
     assert json.loads(run("list", folder.url, "--json", *shared)) == folder.names() == []
 
 

@@ -114,7 +114,9 @@ ODD_SERVERS = {
 @pytest.mark.usefixtures("model")
 @pytest.mark.parametrize("kind", ODD_SERVERS)
 def test_odd_servers_give_exact_values(load, server, kind):
-    server.on("", ODD_SERVERS[kind])
+    server.on(
+        "", lambda request: ODD_SERVERS[kind](request) if request.name in server.files else request.reply(404)
+    )
     assert_weights(load(), VALUES)
     assert_weights(load(weights=["w2"]), {"w2": VALUES["w2"]})
     assert_weights(load(partial(copied, shard_size=700_000)), VALUES)

@@ -118,7 +118,7 @@ def test_a_new_signature_finds_the_entry_but_a_refusal_does_not(url, server):
 )
 def test_a_damaged_entry_heals(url, cache, pattern, damage):
     modelstow.load(url)
-    (file,) = cache.rglob(pattern)
+    file = max(cache.rglob(pattern), key=lambda path: path.stat().st_size)
     data = damage(file.read_bytes())
     file.write_bytes(data) if data else file.unlink()
     assert_weights(modelstow.load(url), mixed())
@@ -191,7 +191,7 @@ def test_processes_fill_read_and_clear_it_at_once(url, cache):
                 assert CliRunner().invoke(main, ["cache", "clear"]).exit_code == 0
 
     assert in_forks(work) == [0] * 4
-    assert len(list(cache.rglob("*.bin"))) <= 1
+    assert len(list(cache.rglob("model.json"))) <= 1
 
 
 def with_one_date(request, files):

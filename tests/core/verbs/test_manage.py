@@ -69,7 +69,7 @@ def test_removing_some_other_graph_spares_the_legacy_model_beside_it(tmp_path):
 
 @pytest.mark.parametrize("quantize", ["uint8", {"float16": "w1*", "uint16": True}])
 def test_a_streamed_quantization_equals_one_in_memory(folder, tmp_path, monkeypatch, quantize):
-    monkeypatch.setattr("modelstow._stored.changing.payloads._BATCH", 9000)
+    monkeypatch.setattr("modelstow._stored.payloads._BATCH", 9000)
     values = {**weights(count=12), **mixed(), "large": weights(size=90_000)["w0"]}
     modelstow.save(values, tmp_path / "source", shard_size=70_001)
     expected = modelstow.save(values, tmp_path / "direct", quantize=quantize)

@@ -40,6 +40,8 @@ class Label:
     file_stamps: list[str]
     marks: list[str]
     """The source's origin ids, which a part of the model must carry."""
+    version: str | None = None
+    """The source's. The entries of modelstow 0.1 have none."""
 
 
 @dataclass(frozen=True)

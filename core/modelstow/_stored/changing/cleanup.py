@@ -9,10 +9,11 @@ from contextlib import suppress
 from typing import TypeAlias
 
 from ..._errors import CorruptModelError, StorageError
-from ..._format.shards import inside_folder, is_shard_name, looks_like_shard, tag_of
+from ..._format.history import History
+from ..._format.shards import inside_folder, is_kept_name, is_shard_name, looks_like_shard, tag_of
 from ..._storage.errors import with_url
 from ..._storage.storage import Storage
-from ..finding import FoundModel, ManifestFile
+from ..finding import FoundModel, ManifestFile, read_if_present
 from ..model import StoredModel
 from ..reading.attempt import ModelReader
 from .announcing import announcing_deletion
@@ -50,12 +51,25 @@ def full_search(folder: Folder, names: Iterable[str]) -> list[str]:
 
 def own_files(manifest: ManifestFile) -> list[str]:
     """Return the paths in a manifest that are shown to be its shards. A wrong manifest may name any file."""
-    paths = {normal for path in manifest.outline().paths if (normal := inside_folder(path))}
+    paths = {normal for path in manifest.outline().files if (normal := inside_folder(path))}
     by_name = {path for path in paths if is_shard_name(posixpath.basename(path))}
     others = {
         path for path in paths - by_name if not (is_media(path) or _DOCUMENTS.fullmatch(suffix_of(path)))
     }
     return sorted(by_name | others & _paths_that_fit(manifest, others))
+
+
+def files_of_versions(manifest: ManifestFile, versions: History) -> set[str]:
+    """Return the manifests of some kept versions, and the files that are shown to be theirs."""
+    files = set()
+    for kept in versions:
+        files.update([kept.path, *filter(tag_of, kept.files)])
+        if not all(map(tag_of, kept.files)) and (
+            file := read_if_present(manifest.storage, manifest.beside(kept.path))
+        ):
+            with suppress(CorruptModelError):
+                files.update(own_files(file))
+    return files
 
 
 def _paths_that_fit(manifest: ManifestFile, wanted: Collection[str]) -> set[str | None]:
@@ -82,10 +96,12 @@ def unused_files(
     *,
     listing: Listing | None = None,
     ignoring: str | None = None,
+    accounted: Collection[str] = (),
 ) -> list[str]:
     """Return those `paths` that exist, and that no manifest or link nearby is seen to use.
 
-    `listing` saves listing the folder again. `ignoring` is the URL of a manifest that does not count.
+    `listing` saves listing the folder again. `ignoring` is the URL of a manifest that does not count, and
+    `accounted` has the kept manifests whose files the caller has left out of `paths` already.
     """
     if not paths:
         return []
@@ -101,6 +117,10 @@ def unused_files(
         return []
     manifests = [files[name] for each, files in listings.items() for name in search(each, files)]
     usage = read_usage(storage, [url for url in (*manifests, *above) if url != ignoring])
+    # A kept version counts even if no history lists it: its save may be running, or the list may be lost.
+    known = usage.names.union(accounted, paths)
+    strays = [url for name, url in listing.items() if is_kept_name(name) and name not in known]
+    read_usage(storage, [url for url in strays if url != ignoring], usage)
 
     used_urls = set(map(str.lower, usage.urls))
     link_targets = targets_of_links(storage, listings.values(), usage, set(candidates.values()))
@@ -130,6 +150,17 @@ def _subfolders(folder: Folder, paths: Sequence[str]) -> list[Folder]:
     return [
         Folder(storage, url) for url in urls if storage.identity(url).startswith(storage.identity(folder.url))
     ]
+
+
+def delete_retired(
+    folder: Folder, manifest_url: str, retired: set[str], reach: set[str], listing: Listing
+) -> None:
+    """After a swap, delete those `retired` files that the new manifest does not reach and no other uses."""
+    paths = sorted(retired - reach)
+    unused = unused_files(
+        folder, paths, quick_search, listing=listing, ignoring=manifest_url, accounted=reach
+    )
+    delete_unused(folder, unused, quick_search)
 
 
 def delete_unused(folder: Folder, paths: Sequence[str], search: Search) -> list[str]:

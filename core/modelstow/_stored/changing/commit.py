@@ -9,8 +9,10 @@ from __future__ import annotations
 import enum
 import errno
 import random
-from collections.abc import Callable
-from typing import TypeAlias
+import threading
+from collections.abc import Callable, Collection, Iterator
+from functools import cached_property
+from typing import TypeAlias, TypeVar
 
 from ..._errors import (
     AccessDeniedError,
@@ -20,17 +22,23 @@ from ..._errors import (
     TransientError,
     UsageError,
 )
-from ..._plugins.store import Access, Expected, Upload
+from ..._plugins.store import Access, Expected, SwapSupport, Upload
 from ..._storage.errors import with_url
 from ..._storage.storage import Storage
 from ..._workers import sleep
 from ..finding import ManifestFile, read_if_present
+from .announcing import Turn, look_for, take_turn, withdraw
+from .folder import Folder, Snapshot
+from .notes import Kind
+
+T = TypeVar("T")
 
 Plan: TypeAlias = Callable[[ManifestFile | None], Upload | None]
 """Given the current manifest, gives the one to put in its place, or None to delete it. It may raise."""
 
 _MOST_CONFLICTS = 200
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
+_REPLACED_IN_DOUBT = "a reply was lost and another writer has replaced the model, perhaps after this change"
 
 
 class State(enum.Enum):
@@ -46,40 +54,137 @@ class State(enum.Enum):
     """It was changed for good, so the files that only the old one named may be deleted."""
 
 
+class NothingToDoError(Exception):
+    """Raised by a plan that finds no change to make."""
+
+
+class _OutdatedError(Exception):
+    """The manifest is no longer the one that is being planned against."""
+
+
 class Commit:
     """One change to the manifest at a URL. `base` is what the change is planned against."""
 
     def __init__(self, storage: Storage, url: str, base: ManifestFile | None) -> None:
-        self._storage, self._url = storage, url
+        self._storage, self.url, self.folder = storage, url, Folder.of(storage, url)
+        self._name = storage.split(url)[1]
         self.base = base
         self.state = State.UNCHANGED
+        self.had_a_turn = False
+        self.was_beaten_to_it = False
+        """Whether another writer made the very same change first."""
+        self._last_upload: Upload | None = None
+        self._turn: Turn | None = None
+        self._looks: list[Snapshot | None] = []
+        self._looking = threading.Lock()
 
     @classmethod
     def begin(cls, storage: Storage, url: str) -> Commit:
         return cls(storage, url, read_if_present(storage, url))
 
+    @cached_property
+    def support(self) -> SwapSupport:
+        return self._storage.swap_support(self.url)
+
+    @property
+    def can_swap(self) -> bool:
+        return self.support != "none"
+
+    # For plans
+
+    def look(self) -> Snapshot | None:
+        """The folder, listed once for each plan."""
+        with self._looking:
+            if not self._looks:
+                self._looks.append(self.folder.snapshot())
+            return self._looks[0]
+
+    def check_base(self) -> None:
+        """Plan again if the manifest has changed. Call this before blaming a file that the base names."""
+        latest = read_if_present(self._storage, self.url)
+        if _data(latest) == _data(self.base):
+            return
+        if self.state is State.UNCHANGED:
+            self.base = latest
+            raise _OutdatedError
+        if not _is_result_of(self._last_upload, latest):
+            raise with_url(StorageError, self.url, _REPLACED_IN_DOUBT)
+
+    def take_turn(self, kind: Kind) -> Snapshot | None:
+        """Keep out the commits that a swap here cannot, until this plan has been tried."""
+        if self.support == "full" or self._turn or not all(map(self._storage.can, ("list", "delete"))):
+            return None
+        self._turn = take_turn(self.folder, self._name, kind)
+        return self._turn.snapshot
+
+    def confirm(self, files: Collection[str], *, needs_base: bool) -> Snapshot | None:
+        """The last step of a plan: raise unless its files are there, and nobody is about to delete them.
+
+        With `needs_base`, the new manifest must not appear if the base has been deleted.
+        """
+        first = self.take_turn(Kind.CHANGING) if needs_base and self.base else None
+        survival = look_for(self.folder, files, self._name, first)
+        if survival is None:
+            return None
+        if not survival.is_whole or (self.base and self._name not in survival.snapshot.listing):
+            self.check_base()
+        if survival.doomed_by:
+            cause = "it says that this save's shards are being deleted; if nothing else is running, delete it"
+            raise with_url(StorageError, survival.doomed_by, cause)
+        if survival.missing:
+            cause = "it vanished before the change was made (was it pruned?), so the old model stays"
+            raise with_url(StorageError, self.folder.url_of(survival.missing[0]), cause)
+        return survival.snapshot
+
+    # For callers
+
+    def rehearse(self, plan: Callable[[ManifestFile | None], T]) -> T:
+        """Return what `plan` gives for an up-to-date base, and swap nothing."""
+        for _ in self._rounds():
+            try:
+                return plan(self.base)
+            except _OutdatedError:
+                continue
+            finally:
+                self._end_turn()
+        raise self._too_busy()
+
     def publish(self, plan: Plan) -> None:
         """Swap in what `plan` gives. If the manifest has changed meanwhile, plan again."""
-        retries, conflicts = self._storage.new_retries(), 0
-        while True:
-            upload = plan(self.base)
-            failure = self._try(upload)
+        retries = self._storage.new_retries()
+        for _ in self._rounds():
+            try:
+                while failure := self._try(plan(self.base)):
+                    retries.wait_or_raise(failure)
+            except _OutdatedError:
+                continue
+            finally:
+                self._end_turn()
             if self.state in (State.DURABLE, State.VISIBLE):
                 return
-            if failure:
-                retries.wait_or_raise(failure)
-                continue
-            conflicts += 1
-            if conflicts > _MOST_CONFLICTS:
-                raise with_url(
-                    StorageError, self._url, "other writers keep changing it, so it was left alone"
-                )
-            sleep(random.uniform(0, 0.002 * conflicts))
+        raise self._too_busy()
+
+    def _rounds(self) -> Iterator[int]:
+        for conflicts in range(_MOST_CONFLICTS):
+            if conflicts:
+                sleep(random.uniform(0, 0.002 * conflicts))
+            self._looks.clear()
+            yield conflicts
+
+    def _too_busy(self) -> ModelstowError:
+        return with_url(StorageError, self.url, "other writers keep changing it, so it was left alone")
+
+    def _end_turn(self) -> None:
+        turn, self._turn = self._turn, None
+        self.had_a_turn = turn is not None
+        # A request to delete may still be on its way, and then the next save must wait for it.
+        if turn and not (turn.kind is Kind.DELETING and self.state is State.IN_DOUBT):
+            withdraw(self.folder, turn.note)
 
     def _try(self, upload: Upload | None) -> ModelstowError | None:
         """Ask for the swap once, update `state` and `base`, and return the storage's error if it gave one."""
         was_in_doubt, failure = self.state is State.IN_DOUBT, None
-        self.state = State.IN_DOUBT
+        self.state, self._last_upload = State.IN_DOUBT, upload
         try:
             if self._swap(upload):
                 self.state = State.DURABLE
@@ -89,26 +194,26 @@ class Commit:
 
         # This request, or an earlier one whose reply was lost, may have been carried out after all.
         try:
-            latest = read_if_present(self._storage, self._url)
+            latest = read_if_present(self._storage, self.url)
         except ModelstowError as error:
             raise failure or error from None
         if _is_result_of(upload, latest):
             durable = failure is None or isinstance(failure, TransientError)
             self.state = State.DURABLE if durable else State.VISIBLE
+            self.was_beaten_to_it = failure is None and not was_in_doubt
             return None
         if not was_in_doubt and (failure is None or _is_refusal(failure)):
             self.state = State.UNCHANGED
         elif upload is not None and _data(latest) != _data(self.base):
             # Ours may have come between the two, and then its files are being deleted.
-            cause = "a reply was lost and another writer has replaced the model, perhaps after this change"
-            raise failure or with_url(StorageError, self._url, cause)
+            raise failure or with_url(StorageError, self.url, _REPLACED_IN_DOUBT)
         self.base = latest
+        self._looks.clear()
         return failure
 
     def _swap(self, upload: Upload | None) -> bool:
-        storage, url, base = self._storage, self._url, self.base
-        support = storage.swap_support(url)
-        if support == "full" or (support == "writes" and upload is not None):
+        storage, url, base = self._storage, self.url, self.base
+        if self.support == "full" or (self.support == "writes" and upload is not None):
             return storage.swap_once(url, Expected(base.data, base.store_version) if base else None, upload)
         # The best that can be done here is to look again at the last moment.
         if _data(read_if_present(storage, url)) != _data(base):
@@ -136,4 +241,8 @@ def _is_result_of(upload: Upload | None, file: ManifestFile | None) -> bool:
 
 def _is_refusal(error: ModelstowError) -> bool:
     refused = isinstance(error, AccessDeniedError | TargetExistsError | UsageError)
-    return refused or getattr(error, "errno", None) in _NO_ROOM
+    return refused or is_lack_of_room(error)
+
+
+def is_lack_of_room(error: ModelstowError) -> bool:
+    return getattr(error, "errno", None) in _NO_ROOM

@@ -2,12 +2,22 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import NamedTuple, TypeAlias
 
+from ..._errors import AccessDeniedError
 from ..._storage.storage import Storage
 
 Listing: TypeAlias = dict[str, str]
 """The URL of each file in a folder, by name."""
+
+
+class Snapshot(NamedTuple):
+    """A folder at one moment."""
+
+    listing: Listing
+    stamps: dict[str, str]
+    """What the service derives from the bytes of each file, by name. Empty if it tells nothing."""
 
 
 class Folder(NamedTuple):
@@ -25,3 +35,12 @@ class Folder(NamedTuple):
 
     def list(self) -> Listing:
         return self.storage.list_folder(self.url)
+
+    def snapshot(self) -> Snapshot | None:
+        """Return None if the storage will not list the folder."""
+        with suppress(AccessDeniedError):
+            if self.storage.has_stamps:
+                return Snapshot(*self.storage.list_stamps(self.url))
+            if self.storage.can("list"):
+                return Snapshot(self.list(), {})
+        return None

@@ -6,12 +6,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple, TypeAlias
 
-from ..._format.shards import tag_of
+from ..._format.history import History
+from ..._format.shards import is_kept_name, tag_of
 from ..._storage.storage import Storage
 from ..._workers import run_all
 from .cleanup import targets_of_links
 from .folder import Folder, Listing
-from .neighbours import Usage, parent_manifests, possible_manifests, read_usage
+from .neighbours import Neighbour, Usage, parent_manifests, possible_manifests, read_usage
 from .notes import Kind, kind_of, read_note
 
 Times: TypeAlias = Mapping[str, float | None]
@@ -24,8 +25,6 @@ class Leftover(NamedTuple):
     name: str
     unused_since: float | None
     """None if nothing tells."""
-    was_published: bool
-    """If it was, then no save that is still running can publish it again."""
 
 
 class DatedNote(NamedTuple):
@@ -46,6 +45,10 @@ class FolderReport(NamedTuple):
     notes: list[DatedNote]
     doubtful: str | None
     """The URL of a file that may be a manifest, but cannot be read as one."""
+    unlabelled: dict[str, History]
+    """The kept versions that may expire, by the URL of their model."""
+    lost_labels: dict[str, str]
+    """The labels of the kept versions that no history lists, by URL. Those are never pruned."""
 
 
 def listings_of(storage: Storage, times: Times) -> dict[Folder, Listing]:
@@ -76,6 +79,12 @@ def survey(root: Folder, times: Times) -> list[FolderReport]:
         lambda: read_usage(storage, manifests + parent_manifests(root)),
         lambda: {folder: _read_notes(storage, files, times) for folder, files in ours.items()},
     )
+    strays = _stray_versions(storage, ours.values(), usage)
+    live = {kept.version for model in usage.models.values() for kept in model.history}
+    live.update(model.version for model in usage.models.values())
+    lost = {url: stray.label for url, stray in strays.items() if stray.label and stray.version not in live}
+    read_usage(storage, list(lost), usage)
+    usage.names.update(storage.split(url)[1] for url in lost)
     link_targets = targets_of_links(storage, ours.values(), usage, doomed=())
     reports = []
     for folder, files in ours.items():
@@ -83,10 +92,33 @@ def survey(root: Folder, times: Times) -> list[FolderReport]:
         unused = [
             name for name in unnamed if not (link_targets and storage.identity(files[name]) in link_targets)
         ]
-        leftovers = _dated(unused, files, notes[folder], usage, times)
-        doubtful = min(usage.doubtful.intersection(files.values()), default=None)
-        reports.append(FolderReport(folder, files, leftovers, notes[folder], doubtful))
+        urls = set(files.values())
+        # A kept version that no history lists still has its grace, as if it were a note.
+        kept = [
+            DatedNote(url, Kind.UNUSED, frozenset(strays[url].files), times[url] or 0)
+            for url in urls & strays.keys()
+        ]
+        leftovers = _dated(unused, files, notes[folder] + kept, usage, times)
+        unlabelled = {url: _unlabelled(usage.models[url]) for url in sorted(urls & usage.models.keys())}
+        lost_here = {url: lost[url] for url in sorted(urls & lost.keys())}
+        doubtful = min(usage.doubtful.intersection(urls), default=None)
+        reports.append(FolderReport(folder, files, leftovers, notes[folder], doubtful, unlabelled, lost_here))
     return reports
+
+
+def _stray_versions(storage: Storage, listings: Iterable[Listing], usage: Usage) -> dict[str, Neighbour]:
+    """The kept manifests that no history lists: a crash left them, or another tool replaced the model."""
+    urls = [
+        url
+        for files in listings
+        for name, url in files.items()
+        if is_kept_name(name) and name not in usage.names
+    ]
+    return read_usage(storage, urls).models
+
+
+def _unlabelled(model: Neighbour) -> History:
+    return tuple(kept for kept in model.history if not kept.label and kept.version != model.version)
 
 
 def _is_ours(name: str) -> bool:
@@ -100,18 +132,14 @@ def _dated(
     last_file_of_save: dict[str | None, float | None] = {}
     for name, url in listing.items():
         last_file_of_save[tag_of(name)] = _latest([last_file_of_save.get(tag_of(name)), times[url]])
-    oldest_first = sorted(
-        (note for note in notes if note.kind is not Kind.DELETING), key=lambda note: note.time
-    )
+    oldest_first = sorted((note for note in notes if note.kind is Kind.UNUSED), key=lambda note: note.time)
     last_note = {name: note.time for note in oldest_first for name in note.files}
-    published = {name for note in notes if note.kind is Kind.REPLACED for name in note.files}
     # A save by version 0.1 may have kept any shard that has no note.
     last_save_by_0_1 = _latest(times[url] for url in listing.values() if url in usage.without_commit)
     return [
         Leftover(
             name,
             _latest([last_file_of_save[tag_of(name)], last_note.get(name, last_save_by_0_1)]),
-            name in published,
         )
         for name in names
     ]

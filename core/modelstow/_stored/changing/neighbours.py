@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from ..._errors import (
@@ -18,11 +19,14 @@ from ..._errors import (
     TransientError,
 )
 from ..._format import limits, manifest
+from ..._format.history import History, files_of
 from ..._format.jsontext import NotJsonError
-from ..._format.shards import MANIFEST, inside_folder, looks_like_shard, tag_of
+from ..._format.record import version_of
+from ..._format.shards import MANIFEST, inside_folder, is_kept_name, looks_like_shard, tag_of
 from ..._storage.reader import Reader
 from ..._storage.storage import Storage
 from ..._workers import run_all
+from ..versions import read_history_at
 from .folder import Folder
 
 _MEDIA = re.compile(
@@ -59,7 +63,7 @@ def possible_manifests(names: Iterable[str]) -> list[str]:
     return [
         name
         for name in names
-        if not (is_media(name) or looks_like_shard(name) or name.startswith(".modelstow."))
+        if not (is_media(name) or looks_like_shard(name) or tag_of(name) or name.startswith(".modelstow."))
     ]
 
 
@@ -79,10 +83,19 @@ def parent_manifests(folder: Folder) -> list[str]:
         raise
     except ModelstowError:  # The caller's rights may end at the model's folder.
         return []
-    names = [name for name in listing if name.lower().endswith(".json")]
+    names = [name for name in listing if name.lower().endswith(".json") and not tag_of(name)]
     if len(names) > MOST_READS:
         names = list(filter(_NAMED_LIKE_A_MODEL.search, names))[:MOST_READS]
     return [listing[name] for name in names]
+
+
+class Neighbour(NamedTuple):
+    """A manifest that was read."""
+
+    version: str
+    label: str | None
+    files: list[str]
+    history: History
 
 
 @dataclass
@@ -97,16 +110,24 @@ class Usage:
     """Files that may be manifests, but are damaged or cannot be read."""
     without_commit: set[str] = field(default_factory=set)
     """Manifests with tagged shards that version 0.1 wrote. It left no note of what they replaced."""
+    models: dict[str, Neighbour] = field(default_factory=dict)
 
 
-def read_usage(storage: Storage, urls: Sequence[str]) -> Usage:
-    """Read the files at `urls`, and collect what the manifests among them use."""
-    usage = Usage()
-    run_all(lambda url: _add(usage, storage, url), urls, storage.workers())
-    return usage
+def read_usage(storage: Storage, urls: Sequence[str], usage: Usage | None = None) -> Usage:
+    """Read the files at `urls`, and collect what the manifests among them and their kept versions use."""
+    found = usage or Usage()
+
+    def add(url: str) -> None:
+        last, data = None, _add(found, storage, url)
+        while data is not None and data != last:
+            last, data = data, _add(found, storage, url)
+
+    run_all(add, urls, storage.workers())
+    return found
 
 
-def _add(usage: Usage, storage: Storage, url: str) -> None:
+def _add(usage: Usage, storage: Storage, url: str) -> bytes | None:
+    """Return the manifest if its history is gone, since it may have been replaced just now."""
     folder, name = storage.split(url)
     should_be_json = name.lower().endswith((".json", *_COMPRESSED_JSON))
     try:
@@ -114,9 +135,9 @@ def _add(usage: Usage, storage: Storage, url: str) -> None:
     except (ModelNotFoundError, AccessDeniedError):  # It was listed, so it may be a link that leads nowhere.
         if should_be_json:
             usage.doubtful.add(url)
-        return
+        return None
     if data is None:
-        return
+        return None
     try:
         outline = manifest.outline(data)
     except CorruptModelError as error:
@@ -125,8 +146,12 @@ def _add(usage: Usage, storage: Storage, url: str) -> None:
         # Someone may yet mend a damaged manifest, so whatever it mentions is in use.
         text = data.replace(b"\0", b"").decode(errors="replace")
         usage.names.update(_WORD.findall(text.lower()) if '"paths"' in text else ())
-        return
-    for path in {*outline.paths, *map(unquote, outline.paths)}:
+        return None
+    pointer = None if is_kept_name(name) else outline.record.history
+    history = _read_history(usage, storage, storage.join(folder, pointer)) if pointer else ()
+    usage.models[url] = Neighbour(version_of(data), outline.record.label, outline.files, history or ())
+    paths = {*outline.files, *filter(None, [pointer]), *files_of(history or ())}
+    for path in {*paths, *map(unquote, paths)}:
         normal, last = inside_folder(path), path.replace("\\", "/").rpartition("/")[2]
         if normal is None or tag_of(last):
             usage.names.add(last.lower())
@@ -134,6 +159,17 @@ def _add(usage: Usage, storage: Storage, url: str) -> None:
             usage.urls.add(storage.join(folder, normal))
     if outline.record.commit is None and any(map(tag_of, outline.paths)):
         usage.without_commit.add(url)
+    return data if history is None else None
+
+
+def _read_history(usage: Usage, storage: Storage, url: str) -> History | None:
+    try:
+        return read_history_at(storage, url)
+    except ModelNotFoundError:
+        return None
+    except (CorruptModelError, AccessDeniedError):
+        usage.doubtful.add(url)
+        return ()
 
 
 def _read_if_json(storage: Storage, url: str, name: str, should_be_json: bool) -> bytes | None:

@@ -1,4 +1,4 @@
-"""Notes: small hidden files through which saves and clean-ups tell each other about shards."""
+"""Notes: small hidden files through which saves and clean-ups tell each other about files."""
 
 from __future__ import annotations
 
@@ -22,12 +22,12 @@ from .folder import Folder
 class Kind(enum.Enum):
     """What a note says about the files that it names."""
 
-    REPLACED = "replaced"
-    """They were published, and a save with `keep_previous` replaced them now."""
     UNUSED = "unused"
     """No model was seen to use them now. It is written where nothing else tells their age."""
     DELETING = "deleting"
     """They are about to be deleted, so no save may rely on them."""
+    CHANGING = "changing"
+    """This manifest is about to be swapped for one that builds on it, so nobody may delete it."""
 
 
 class Note(NamedTuple):
@@ -37,7 +37,7 @@ class Note(NamedTuple):
     written: float
 
 
-_NAME = re.compile(r"\.modelstow\.[0-9a-f-]{28}\.(replaced|unused|deleting)")
+_NAME = re.compile(r"\.modelstow\.[0-9a-f-]{28}\.(unused|deleting|changing)")
 
 
 def kind_of(name: str) -> Kind | None:

@@ -2,47 +2,53 @@
 
 from __future__ import annotations
 
-from contextlib import nullcontext, suppress
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 
-from ..._errors import ModelNotFoundError
-from ..._format.shards import LEGACY_TOPOLOGY
+from ..._errors import ModelNotFoundError, UsageError
+from ..._format.shards import LEGACY_TOPOLOGY, is_kept_name
+from ..._storage.errors import with_url
+from ..._text import shown
 from ..finding import FoundModel, ManifestFile, find_graph
-from .announcing import announcing_deletion
-from .cleanup import delete_unused, full_search, own_files, unused_files
-from .commit import Commit, State
+from ..versions import history_name
+from .cleanup import delete_unused, files_of_versions, full_search, unused_files
+from .commit import Commit, NothingToDoError, State
+from .conditions import Conditions, no_model_at
 from .folder import Folder
+from .named_files import NamedFiles, fingerprints_in
+from .neighbours import possible_manifests, read_usage
+from .notes import Kind
+from .predecessor import Predecessor
 
 
-class _ReplacedError(Exception):
-    """The model to be removed is no longer the one that was read."""
-
-
-def files_to_remove(found: FoundModel) -> list[str]:
-    """Return the URLs that `remove_model` would delete."""
+def remove_model(found: FoundModel, if_version: str | None, *, dry_run: bool) -> list[str]:
+    """Delete a model with its kept versions, or the one that has replaced it meanwhile. Return the URLs."""
+    refuse_a_kept_version(found)
     manifest = _own_manifest(found)
     if manifest is None:
-        return _graph_urls(found)
-    folder = Folder.of(manifest.storage, manifest.url)
-    return [manifest.url, *_graph_urls(found), *map(folder.url_of, _unshared_shards(manifest))]
+        if if_version:
+            raise with_url(UsageError, found.url, "this graph has no manifest of its own, and so no version")
+        return _graph_urls(found) if dry_run else _delete_graph(found)
+
+    def check(current: ManifestFile | None) -> None:
+        Conditions(if_version).check(removal.commit, found._replace(manifest=current) if current else None)
+
+    removal = _Removal(found, manifest, check)
+    if dry_run:
+        return removal.preview()
+    deleted = removal.run(is_conditional=bool(if_version))
+    if if_version and removal.commit.was_beaten_to_it:
+        raise no_model_at(manifest.url, if_version)
+    return deleted
 
 
-def remove_model(found: FoundModel) -> list[str]:
-    """Delete a model, or the one that has replaced it meanwhile, and return the URLs."""
-    manifest = _own_manifest(found)
-    if manifest is None:
-        return _delete_graph(found)
-    shards: list[str] = []
+def remove_if_unchanged(
+    found: FoundModel, *, keep_shards: bool = False, fingerprints: Mapping[str, str] | None = None
+) -> bool:
+    """Delete a model only if it is still the one that was found. Return False if another has replaced it.
 
-    def plan(current: ManifestFile | None) -> None:
-        shards[:] = _unshared_shards(current) if current else []
-
-    commit = Commit(manifest.storage, manifest.url, manifest)
-    commit.publish(plan)
-    return [manifest.url, *_delete_the_rest(found, manifest, commit, shards)]
-
-
-def remove_if_unchanged(found: FoundModel, *, keep_shards: bool = False) -> bool:
-    """Delete a model only if it is still the one that was found. Return False if another has replaced it."""
+    The files beside it that still have the `fingerprints` go too.
+    """
     if found.graph:
         with suppress(ModelNotFoundError):
             if find_graph(found.storage, found.graph.url) != found.graph:
@@ -52,21 +58,94 @@ def remove_if_unchanged(found: FoundModel, *, keep_shards: bool = False) -> bool
         _delete_graph(found)
         return True
 
-    def plan(current: ManifestFile | None) -> None:
+    def check(current: ManifestFile | None) -> None:
         if current and not current.holds(manifest.data):
-            raise _ReplacedError
+            raise NothingToDoError
 
-    storage, shards = manifest.storage, [] if keep_shards else _unshared_shards(manifest)
-    commit = Commit(storage, manifest.url, manifest)
-    # Where a delete can have no condition, it may hit a newer model. That model's save then writes it again.
-    warning = announcing_deletion(Folder.of(storage, manifest.url), [storage.split(manifest.url)[1]])
-    with nullcontext() if storage.swap_support(manifest.url) == "full" else warning:
-        try:
-            commit.publish(plan)
-        except _ReplacedError:
-            return False
-    _delete_the_rest(found, manifest, commit, shards)
+    try:
+        _Removal(found, manifest, check, keep_shards, fingerprints or {}).run(is_conditional=True)
+    except NothingToDoError:
+        return False
     return True
+
+
+def refuse_a_kept_version(found: FoundModel) -> None:
+    """A kept manifest goes only together with its entry in the history, if it has one."""
+    storage, url = found.home.storage, found.home.url
+    name = storage.split(url)[1]
+    if is_kept_name(name):
+        listing = Folder.of(storage, url).list()
+        usage = read_usage(storage, [listing[other] for other in possible_manifests(listing)])
+        for owner, model in usage.models.items():
+            if any(kept.path == name for kept in model.history):
+                cause = (
+                    f"it is a kept version of {shown(owner)}; remove version {found.version} of that model"
+                )
+                raise with_url(UsageError, url, cause)
+
+
+class _Removal:
+    """`fingerprints` is of the files beside the model that go with it. None for those that it came with."""
+
+    def __init__(
+        self,
+        found: FoundModel,
+        manifest: ManifestFile,
+        check: Callable[[ManifestFile | None], None],
+        keep_shards: bool = False,
+        fingerprints: Mapping[str, str] | None = None,
+    ) -> None:
+        self.commit = Commit(manifest.storage, manifest.url, manifest)
+        self._found, self._check, self._keep_shards, self._fingerprints = (
+            found,
+            check,
+            keep_shards,
+            fingerprints,
+        )
+        self._old = Predecessor()
+        self._paths: list[str] = []
+
+    def _decide(self, current: ManifestFile | None) -> None:
+        self._check(current)
+        self._old = old = Predecessor.read(
+            self.commit, FoundModel(current.storage, current) if current else None
+        )
+        own = (
+            old.own_files() | files_of_versions(current, old.history)
+            if current and not self._keep_shards
+            else ()
+        )
+        self._paths = unused_files(self.commit.folder, sorted(own), full_search, ignoring=self.commit.url)
+
+    def _named_files(self) -> Mapping[str, str]:
+        if self._fingerprints is not None:
+            return self._fingerprints
+        return fingerprints_in(self._old.manifest) if self._old.manifest else {}
+
+    def preview(self) -> list[str]:
+        self.commit.rehearse(self._decide)
+        named = NamedFiles(self.commit).deletable(self._named_files(), self._old)
+        return [
+            self.commit.url,
+            *_graph_urls(self._found),
+            *map(self.commit.folder.url_of, self._paths),
+            *named,
+        ]
+
+    def run(self, *, is_conditional: bool) -> list[str]:
+        commit = self.commit
+
+        def plan(current: ManifestFile | None) -> None:
+            self._decide(current)
+            # A delete without a condition may hit a newer model, or go unseen by a commit that builds on it.
+            if is_conditional or commit.can_swap or history_name(current):
+                commit.take_turn(Kind.DELETING)
+
+        commit.publish(plan)
+        if commit.state is not State.DURABLE:
+            return [commit.url]
+        deleted = _delete_graph(self._found) + delete_unused(commit.folder, self._paths, full_search)
+        return [commit.url, *deleted, *NamedFiles(commit).delete(self._named_files(), None, self._old)]
 
 
 def _own_manifest(found: FoundModel) -> ManifestFile | None:
@@ -74,21 +153,6 @@ def _own_manifest(found: FoundModel) -> ManifestFile | None:
     if found.graph and found.storage.split(found.graph.url)[1] != LEGACY_TOPOLOGY:
         return None
     return found.manifest
-
-
-def _unshared_shards(manifest: ManifestFile) -> list[str]:
-    folder = Folder.of(manifest.storage, manifest.url)
-    return unused_files(folder, own_files(manifest), full_search, ignoring=manifest.url)
-
-
-def _delete_the_rest(
-    found: FoundModel, manifest: ManifestFile, commit: Commit, shards: list[str]
-) -> list[str]:
-    if commit.state is not State.DURABLE:
-        return []
-    return _delete_graph(found) + delete_unused(
-        Folder.of(manifest.storage, manifest.url), shards, full_search
-    )
 
 
 def _graph_urls(found: FoundModel) -> list[str]:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ..._errors import CorruptModelError, ModelstowError, TargetExistsError
-from ..._format.buffers import steps
+from ..._format.buffers import is_frozen, steps
 from ..._format.checksums import Checksummer, ShardChecksums, checksums_of
 from ..._format.shards import tag_of
 from ..._plugins.store import Access, Upload
@@ -16,66 +16,94 @@ from ..._storage.errors import with_url
 from ..._text import listing
 from ..._workers import cancelled, checkpoint
 from ..model import StoredFile
+from ..payloads import Payload
 from ..reading.verifying import verify_file
-from .folder import Folder
-from .payloads import Payload
+from .new_files import IMMUTABLE, NewFiles
+from .reuse import Shelved, Stock
 
 BUFFERED = 16 << 20
 """A shard up to this size is held whole; a larger one is streamed."""
 _STREAMED_PIECE = 4 << 20
 _FEW_CHUNKS = 64
-_IMMUTABLE = "max-age=31536000, immutable"
 
 
 class NewFile(NamedTuple):
     """A file to be written: a range of a payload."""
 
     name: str
+    place: int
+    """Its index among the files of its model."""
     payload: Payload
     start: int
     stop: int
+    held: list[memoryview] | None = None
 
     @property
     def size(self) -> int:
         return self.stop - self.start
 
     def chunks(self) -> Iterable[memoryview]:
-        return self.payload.chunks(self.start, self.stop)
+        return self.payload.chunks(self.start, self.stop) if self.held is None else self.held
+
+    def in_memory(self) -> NewFile:
+        """The same file, which can be read again at no cost."""
+        chunks = list(self.chunks())
+        return self._replace(held=[memoryview(b"".join(chunks))] if len(chunks) > _FEW_CHUNKS else chunks)
 
 
 class ShardWriter:
-    """Writes new files into a folder, and remembers which it made, so that a failed save can take them back.
+    """Writes the shards of a commit.
 
     `existing` names the files that were there before. Only a plain name can be among them.
     """
 
     def __init__(
         self,
-        folder: Folder,
+        new: NewFiles,
         access: Access | None,
         advance: Callable[[int], None],
         existing: Iterable[str] = (),
     ) -> None:
-        self._folder, self._storage, self._access, self._advance = folder, folder.storage, access, advance
+        self._folder, self._storage, self._access, self._advance = (
+            new.folder,
+            new.folder.storage,
+            access,
+            advance,
+        )
         self._existing = set(existing)
-        self.created: set[str] = set()
+        self._created = new.names
 
-    def write(self, file: NewFile) -> ShardChecksums:
+    def store(self, file: NewFile, stock: Stock) -> Shelved:
+        """Write a file, unless the stock has one with the same bytes."""
+        equal = None
+        if stock.has_size(file.size):
+            origin = file.payload.origin(file.start, file.stop)
+            if origin and origin.checksums:
+                equal = stock.take(file.place, origin.checksums)
+            else:
+                file = file if file.size > BUFFERED else file.in_memory()
+                equal = stock.take_equal(file.place, file.chunks())
+        if equal is None:
+            return Shelved(file.name, self._write(file))
+        self._advance(file.size)
+        return equal
+
+    def _write(self, file: NewFile) -> ShardChecksums:
         url = self._folder.url_of(file.name)
         upload = Upload(
             chunks=(), size=file.size, flushed_later=self._storage.can("stow_flush"), access=self._access
         )
         if tag_of(file.name):
-            return self._write_tagged(file, url, replace(upload, cache_control=_IMMUTABLE))
+            return self._write_tagged(file, url, replace(upload, cache_control=IMMUTABLE))
         if file.name not in self._existing:
             with suppress(TargetExistsError):  # Perhaps by an earlier try, whose reply was lost.
                 checksums = self._send(file, url, replace(upload, exclusive=True))
-                self.created.add(file.name)
+                self._created.add(file.name)
                 return checksums
         return self._accept_if_equal(file, url)
 
     def _write_tagged(self, file: NewFile, url: str, upload: Upload) -> ShardChecksums:
-        self.created.add(file.name)  # No other save uses the name, so even a half-written file is ours.
+        self._created.add(file.name)  # No other save uses the name, so even a half-written file is ours.
         try:
             return self._copy_within(file, url, upload) or self._send(file, url, upload)
         finally:
@@ -109,8 +137,8 @@ class ShardWriter:
     def _send(self, file: NewFile, url: str, upload: Upload) -> ShardChecksums:
         if file.size > BUFFERED:
             return self._stream(file, url, upload)
-        chunks = list(file.chunks())
-        if file.payload.may_change or len(chunks) > _FEW_CHUNKS:
+        chunks = list(file.in_memory().chunks())
+        if file.payload.may_change and not all(is_frozen(chunk) for chunk in chunks):
             chunks = [memoryview(b"".join(chunks))]  # What is hashed must be what is sent.
         checksums = checksums_of(chunks)
         checkpoint()

@@ -14,7 +14,7 @@ from ..._errors import (
     TargetExistsError,
     UsageError,
 )
-from ..._format.shards import BARE_MANIFEST, LEGACY_TOPOLOGY, inside_folder
+from ..._format.shards import BARE_MANIFEST, LEGACY_TOPOLOGY, inside_folder, tag_of
 from ..._plugins.store import Access
 from ..._storage.errors import with_url
 from ..._storage.storage import Storage
@@ -36,6 +36,8 @@ class Target(NamedTuple):
         if storage.split(url)[1].lower().endswith(".pb"):
             raise with_url(UsageError, url, "name a folder or a .json file; `modelstow export` writes a .pb")
         manifest_url = usual_url(storage, url)
+        if tag_of(storage.split(url)[1]):
+            raise with_url(UsageError, url, "this name is of a kept version, which never changes")
         return cls(storage, manifest_url, named_by_folder=manifest_url != url)
 
     @property
@@ -94,8 +96,8 @@ class Readers(NamedTuple):
 
     def within(self, other: Readers) -> Readers:
         """Those who are readers in both."""
-        return Readers(_both(self.manifest, other.manifest), _both(self.shards, other.shards))
+        return Readers(both(self.manifest, other.manifest), both(self.shards, other.shards))
 
 
-def _both(first: Access | None, second: Access | None) -> Access | None:
+def both(first: Access | None, second: Access | None) -> Access | None:
     return first & second if first and type(first) is type(second) else first or second

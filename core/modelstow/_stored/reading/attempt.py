@@ -84,6 +84,14 @@ class ModelReader:
         """Learn where each tensor of some groups is, and check the sizes."""
         return run_all(index_group, self.measured_layouts(groups), self.workers)
 
+    def hold_still(self) -> None:
+        """Fetch every file into the spool, so that reading it twice gives the same bytes."""
+        groups = self.indexed(self.model.groups)
+        shards = [shard for group in groups for shard in group.layout.shards if shard.size]
+        run_all(Shard.confirm_size, shards, self.workers)
+        files = [shard.file for shard in shards] + ([self._topology] if self._topology else [])
+        run_all(FileReader.spool, files, self.workers)
+
     def _layout(self, group: StoredGroup, shards: Sequence[Shard]) -> GroupLayout:
         return GroupLayout.of(self.model.url, group.entry, shards)
 

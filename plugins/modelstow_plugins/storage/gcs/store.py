@@ -12,7 +12,7 @@ from urllib.parse import quote
 import modelstow
 from modelstow.plugin import Download, Expected, Upload
 
-from .._buckets import FINGERPRINT, BucketStore, batches_of_keys, bucket_and_key
+from .._buckets import FINGERPRINT, BucketStore, ListedObject, batches_of_keys, bucket_and_key
 from .._web import RETRIES, TIMEOUT, check_timeout_and_retries
 from .acl import Acl
 
@@ -130,9 +130,14 @@ class GcsStore(BucketStore):
         for bucket, keys in batches_of_keys(urls, _DELETES_PER_REQUEST):
             self._api.delete_batch([_object_path(f"gs://{bucket}/{key}") for key in keys])
 
-    def _objects(self, bucket: str, prefix: str, delimiter: str) -> Iterator[tuple[str, str | None]]:
-        query = {"prefix": prefix, "delimiter": delimiter, "fields": "items(name,updated),nextPageToken"}
+    def _objects(self, bucket: str, prefix: str, delimiter: str) -> Iterator[ListedObject]:
+        query = {
+            "prefix": prefix,
+            "delimiter": delimiter,
+            "fields": "items(name,updated,generation),nextPageToken",
+        }
         page: dict[str, Any] = {"nextPageToken": ""}
         while (token := page.get("nextPageToken")) is not None:
             page = self._api.call("GET", f"b/{quote(bucket, safe='')}/o", {**query, "pageToken": token})
-            yield from ((item["name"], item.get("updated")) for item in page.get("items", []))
+            for item in page.get("items", []):
+                yield ListedObject(item["name"], item.get("updated"), item.get("generation"))

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 from modelstow.plugin import Download, Expected, TransientError, UnfinishedUpload, Upload
 
-from .._buckets import FINGERPRINT, BucketStore, batches_of_keys, bucket_and_key, seconds_of
+from .._buckets import FINGERPRINT, BucketStore, ListedObject, batches_of_keys, bucket_and_key, seconds_of
 from .._web import RETRIES, TIMEOUT, check_timeout_and_retries
 from .grants import Grants
 
@@ -192,11 +192,12 @@ class S3Store(BucketStore):
                 raise kind(f"{failure.get('Key')} was not deleted: {code}")
         return True
 
-    def _objects(self, bucket: str, prefix: str, delimiter: str) -> Iterator[tuple[str, str | None]]:
+    def _objects(self, bucket: str, prefix: str, delimiter: str) -> Iterator[ListedObject]:
         query = {"Bucket": bucket, "Prefix": prefix, **({"Delimiter": delimiter} if delimiter else {})}
         with self._client() as client:
             for page in client.get_paginator("list_objects_v2").paginate(**query):
-                yield from ((entry["Key"], entry.get("LastModified")) for entry in page.get("Contents", []))
+                for entry in page.get("Contents", []):
+                    yield ListedObject(entry["Key"], entry.get("LastModified"), entry.get("ETag"))
 
     def stow_list_unfinished(self, url: str) -> Iterator[UnfinishedUpload]:
         bucket, prefix = bucket_and_key(url)

@@ -1,4 +1,4 @@
-"""The bytes of a group that is to be saved: from memory, or streamed from another storage."""
+"""The bytes of a group, to be saved, hashed or compared: from memory, or streamed from a storage."""
 
 from __future__ import annotations
 
@@ -9,14 +9,15 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from ..._format.buffers import Rope, offsets_of, overlaps, steps
-from ..._format.group import Group
-from ..._format.quantization import QuantizedWeight, new_dtype, quantize
-from ..._format.specs import Layout, Spec
-from ..._workers import Workers, checkpoint
-from ..model import StoredFile
-from ..reading.extents import read_tensors
-from ..reading.indexing import IndexedGroup
+from .._format.buffers import Rope, offsets_of, overlaps, steps
+from .._format.checksums import ShardChecksums
+from .._format.group import Group
+from .._format.quantization import QuantizedWeight, new_dtype, quantize
+from .._format.specs import Layout, Spec
+from .._workers import Workers, checkpoint
+from .model import StoredFile
+from .reading.extents import read_tensors
+from .reading.indexing import IndexedGroup
 
 _BATCH, _WINDOW = 4 << 20, 8 << 20
 
@@ -35,6 +36,8 @@ class Payload(Protocol):
     """The sizes of the source's shards, which a copy keeps unless the caller asks for another."""
     may_change: bool
     """Whether the chunks are views of arrays that the caller can still write to."""
+    checksums: Sequence[ShardChecksums]
+    """Those of the source's shards, if they are recorded and the bytes pass through unchanged."""
 
     @property
     def reports(self) -> list[QuantizedWeight]: ...
@@ -42,13 +45,14 @@ class Payload(Protocol):
     def chunks(self, start: int, stop: int) -> Iterable[memoryview]: ...
 
     def origin(self, start: int, stop: int) -> StoredFile | None:
-        """The stored file that is exactly this range, if there is one."""
+        """The stored file that is exactly this range, if there is one and it is not read from a spool."""
 
 
 class InMemory:
     """Tensors in memory, quantized at once."""
 
     stored_sizes: list[int] | None = None
+    checksums: Sequence[ShardChecksums] = ()
 
     def __init__(self, group: Group, dtypes: Mapping[str, str], *, borrowed: bool) -> None:
         group, self.reports = quantize(group, dtypes)
@@ -74,6 +78,7 @@ class Streamed:
         self.size, self.specs, self.extra = group.offsets[-1], layout.entry.specs, layout.entry.extra
         self.string_sizes = _string_sizes(group.sizes, layout.entry.layouts)
         self.reports: list[QuantizedWeight] = []
+        self.checksums: Sequence[ShardChecksums] = layout.entry.checksums or ()
         self.stored_sizes: list[int] | None = [stop - start for _, start, stop in layout.parts(0, self.size)]
 
     def chunks(self, start: int, stop: int) -> Iterator[memoryview]:
@@ -84,7 +89,9 @@ class Streamed:
     def origin(self, start: int, stop: int) -> StoredFile | None:
         (file, size, _), begin, end = next(self._layout.parts(start, stop))
         is_whole_file = (begin, end) == (0, size) and size == stop - start
-        return StoredFile(file.storage, file.url, file.checksums) if is_whole_file else None
+        return (
+            StoredFile(file.storage, file.url, file.checksums) if is_whole_file and not file.spooled else None
+        )
 
 
 def _string_sizes(sizes: Sequence[int], layouts: Sequence[Layout]) -> list[int]:
@@ -105,6 +112,7 @@ class Recoded:
     """Stored tensors whose form changes on the way: they are quantized, or were delimited strings."""
 
     stored_sizes: list[int] | None = None
+    checksums: Sequence[ShardChecksums] = ()
     may_change = False
 
     def __init__(self, group: IndexedGroup, dtypes: Mapping[str, str], workers: Workers) -> None:

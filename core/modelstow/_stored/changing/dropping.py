@@ -1,0 +1,138 @@
+"""Deleting kept versions, for `remove` and `prune`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TypeAlias
+
+from ..._errors import ModelNotFoundError, StorageError, UsageError
+from ..._format import history as history_format
+from ..._format.history import History, files_of
+from ..._format.manifest_writing import amend
+from ..._format.shards import is_kept_name
+from ..._plugins.store import Upload
+from ..._storage.errors import with_url
+from ..._text import quoted
+from ..finding import FoundModel, ManifestFile, read_if_present
+from ..versions import history_name, is_called, kept_version
+from .cleanup import delete_unused, files_of_versions, full_search, unused_files
+from .commit import Commit, NothingToDoError, State, is_lack_of_room, manifest_upload
+from .conditions import Conditions
+from .new_files import NewFiles, small_upload
+from .notes import Kind
+from .predecessor import Predecessor, normal_files
+
+Choice: TypeAlias = Callable[[Commit, Predecessor], History]
+"""Picks the versions to delete from a model as it is now. It may raise."""
+
+
+def remove_version(found: FoundModel, wanted: str, if_version: str | None, *, dry_run: bool) -> list[str]:
+    def choose(commit: Commit, model: Predecessor) -> History:
+        Conditions(if_version).check(commit, model.found)
+        if model.manifest is None:
+            raise with_url(ModelNotFoundError, commit.url, "it was removed meanwhile")
+        if is_called(model.manifest, wanted):
+            cause = (
+                f"{quoted(wanted)} is the current version; restore another first, or remove the whole model"
+            )
+            raise with_url(UsageError, commit.url, cause)
+        return (kept_version(model.manifest, model.history, wanted),)
+
+    if found.manifest is None:
+        raise with_url(ModelNotFoundError, found.url, "a graph without a manifest has no versions")
+    return drop_versions(
+        Commit(found.manifest.storage, found.manifest.url, found.manifest), choose, dry_run=dry_run
+    )
+
+
+def drop_versions(commit: Commit, choose: Choice, *, dry_run: bool) -> list[str]:
+    """Return the URLs of the files that only the chosen versions needed."""
+    drop = _Drop(commit, choose)
+    with suppress(NothingToDoError):
+        if dry_run:
+            commit.rehearse(drop.decide)
+            return list(map(commit.folder.url_of, drop.paths))
+        try:
+            return drop.by_a_swap() if commit.can_swap else drop.in_place()
+        except StorageError as error:
+            if not (is_lack_of_room(error) and commit.state is State.UNCHANGED):
+                raise
+            return drop.in_place()
+    return []
+
+
+class _Drop:
+    def __init__(self, commit: Commit, choose: Choice) -> None:
+        self._commit, self._folder, self._choose = commit, commit.folder, choose
+        self._new = NewFiles(commit)
+        self._rest: History = ()
+        self.paths: list[str] = []
+        self._manifest, self._planned_against = b"", b""
+        self._pointer: str | None = None
+
+    def decide(self, base: ManifestFile | None) -> ManifestFile:
+        model = Predecessor.read(self._commit, FoundModel(base.storage, base) if base else None)
+        dropped = self._choose(self._commit, model)
+        if base is None or not dropped:
+            raise NothingToDoError
+        self._rest = tuple(kept for kept in model.history if kept not in dropped)
+        reach = files_of(self._rest).union(normal_files(base))
+        paths = sorted(files_of_versions(base, dropped) - reach)
+        self.paths = unused_files(self._folder, paths, full_search, ignoring=base.url, accounted=reach)
+        return base
+
+    def by_a_swap(self) -> list[str]:
+        with self._new.taken_back_on_failure():
+            self._commit.publish(self._plan)
+        if self._commit.state is not State.DURABLE:
+            return []
+        old_lists = self._new.names.union(filter(None, [history_name(self._commit.base)])) - {self._pointer}
+        deleted = self._delete()
+        self._folder.storage.delete(
+            [
+                self._folder.url_of(name)
+                for name in unused_files(
+                    self._folder,
+                    sorted(old_lists),
+                    full_search,
+                    ignoring=self._commit.url,
+                    accounted=files_of(self._rest),
+                )
+            ]
+        )
+        return deleted
+
+    def _plan(self, base: ManifestFile | None) -> Upload:
+        access = self._folder.storage.access(self._commit.url)
+        if base is None or base.data != self._planned_against:
+            base = self.decide(base)
+            self._pointer = self._new.put_history(self._rest, access)
+            self._new.flush()
+            self._manifest = amend(base.data, base.outline().record._replace(history=self._pointer))
+            self._planned_against = base.data
+        self._commit.confirm(list(filter(None, [self._pointer])), needs_base=True)
+        return manifest_upload(self._manifest, access)
+
+    def in_place(self) -> list[str]:
+        """Leave the manifest alone: without a swap, writing it could undo a save. A full disk allows it."""
+        commit, storage = self._commit, self._folder.storage
+
+        def drop(_: ManifestFile | None) -> list[str]:
+            commit.take_turn(Kind.DELETING)
+            commit.check_base()
+            base = self.decide(commit.base)
+            name, deleted = history_name(base) or "", self._delete()
+            rest = small_upload(name, history_format.serialize(self._rest), storage.access(base.url))
+            storage.write(base.beside(name), rest)
+            return deleted
+
+        commit.base = read_if_present(storage, commit.url)
+        return commit.rehearse(drop)
+
+    def _delete(self) -> list[str]:
+        """The manifests go first, so that none is left with holes."""
+        manifests = [self._folder.url_of(path) for path in self.paths if is_kept_name(path)]
+        self._folder.storage.delete(manifests)
+        others = [path for path in self.paths if not is_kept_name(path)]
+        return manifests + delete_unused(self._folder, others, full_search)
