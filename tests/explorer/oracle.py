@@ -1,46 +1,17 @@
 """What must hold of every run."""
 
 import json
-from functools import lru_cache
 
 import modelstow
-from tests.explorer.verbs import START, A, value_at
+from tests.explorer import history_oracle
+from tests.explorer.reading import is_model, is_same_version, is_whole, models, parsed, value_in
+from tests.explorer.verbs import HAS_VERSIONS, START, A, value_at
+from tests.explorer.violation import require
 from tests.explorer.world import Crash
 
 
-class ViolationError(AssertionError):
-    pass
-
-
-def require(condition, message):
-    if not condition:
-        raise ViolationError(message)
-
-
-@lru_cache(4096)
-def parsed(data):
-    """The value and the shards of a manifest. None for no object."""
-    document = json.loads(data or "{}")
-    if "weightsManifest" not in document:
-        return None
-    paths = [path for group in document["weightsManifest"] for path in group["paths"]]
-    return document["userDefinedMetadata"]["value"], paths
-
-
-def value_in(data):
-    return parsed(data) and parsed(data)[0]
-
-
-def manifests(world):
-    return {url: data for url, data in world.objects.items() if url.endswith(".json") and parsed(data)}
-
-
 def broken_models(world):
-    return [
-        url
-        for url, data in manifests(world).items()
-        if any(f"{url.rpartition('/')[0]}/{path}" not in world.objects for path in parsed(data)[1])
-    ]
+    return [url for url in models(world) if not is_whole(world.objects, url)]
 
 
 def may_be_broken_for_a_while(world, url):
@@ -49,7 +20,7 @@ def may_be_broken_for_a_while(world, url):
     had_our_manifest_throughout = url in START and all(
         event.new and b'"commit"' in event.new for event in world.events if event[1:3] == ("change", url)
     )
-    can_be_stopped = world.support == "full" and had_our_manifest_throughout
+    can_be_stopped = world.support != "none" and had_our_manifest_throughout
     two_plain_saves = sum("plain" in actor.verb.tags for actor in world.actors) > 1
     return ("no grace" in tags and not can_be_stopped) or two_plain_saves
 
@@ -57,6 +28,7 @@ def may_be_broken_for_a_while(world, url):
 def check_step(world):
     for url in broken_models(world):
         require(may_be_broken_for_a_while(world, url), f"{url} names a shard that is gone")
+    history_oracle.check_step(world, lambda url: may_be_broken_for_a_while(world, url))
 
 
 def check_end(world):
@@ -71,7 +43,8 @@ def check_end(world):
     for actor in world.actors:
         _check_result(world, actor)
     for at, event in enumerate(world.events):
-        if event.kind == "change" and event.url.endswith(".json"):
+        if event.kind == "change" and is_model(event.url) and (event.old or event.new):
+            history_oracle.check_change(world, event, world.events[:at])
             _check_change(world, event, world.events[:at], world.events[at + 1 :])
     _check_loads_and_prunes(world)
 
@@ -88,15 +61,21 @@ def _check_result(world, actor):
     if actor.acknowledged and "load" in verb.tags:
         seen = [START[A], *(value_in(event.new) for event in _changes(world.events, A))]
         require(actor.result in seen, "a load gave a model that was never there")
+    if "load the labelled" in verb.tags:
+        may_be_gone = any(other.verb.deletes == A or other.verb.drops("old") for other in world.actors)
+        is_gone = isinstance(actor.error, modelstow.ModelNotFoundError) and (
+            may_be_gone or world.support == "none"
+        )
+        require(actor.result == 5 or is_gone, f"a labelled version did not load: {actor.error}")
     undisturbed = not any(other.had_a_fault or other.verb.tags for other in world.actors)
-    if undisturbed and verb.value is not None:
+    if undisturbed and verb.value is not None and not verb.may_be_refused:
         require(actor.acknowledged, f"a save failed only because of a race: {actor.error}")
 
 
 def _check_change(world, event, before, after):
     """A model vanishes only if it is replaced, removed, or moved by a call that copied that very one."""
     verb, old, new = event.actor.verb, value_in(event.old), value_in(event.new)
-    if old is None or (new is not None and event.new.rstrip() == event.old.rstrip()):
+    if old is None or (new is not None and is_same_version(event.new, event.old)):
         require(new is None or old is not None or event.url == verb.writes, f"{event.url} came back")
     elif new is not None:
         replaces_its_own = any(e.new == event.old for e in _changes(before, event.url, event.actor))
@@ -123,11 +102,25 @@ def _is_made_good(deletion, before, after):
 
 
 def _check_loads_and_prunes(world):
-    whole = {url: value_in(data) for url, data in manifests(world).items() if url not in broken_models(world)}
+    whole = {url: value_in(data) for url, data in models(world).items() if url not in broken_models(world)}
+    if HAS_VERSIONS:
+        history_oracle.check_end(world, whole)
     modelstow.prune("world://root/", grace=0)
     require({url: value_at(url) for url in whole} == whole, "a model loads with other values")
-    used = {path for data in manifests(world).values() for path in parsed(data)[1]}
-    for url in world.objects:
+    history_oracle.check_labelled_versions_survive(world)
+    manifests = filter(None, (parsed(data) for url, data in world.objects.items() if url.endswith(".json")))
+    used = {path for manifest in manifests for path in manifest.files}
+    if world.support == "none":  # A racing save may list a removed version again.
+        used.update(
+            path
+            for url, data in world.objects.items()
+            if "/history." in url
+            for path in json.loads(data)["files"]
+        )
+    for url, data in world.objects.items():
         name = url.rpartition("/")[2]
-        is_tagged_shard = name.endswith(".bin") and name.count(".") == 2
-        require(not is_tagged_shard or name in used, f"prune left {url}")
+        if name.startswith("version."):
+            is_current = any(is_same_version(data, model) for model in models(world).values())
+            require(parsed(data).label or is_current, f"prune left {url}")
+        elif name.endswith(".bin") and name.count(".") == 2:
+            require(name in used, f"prune left {url}")

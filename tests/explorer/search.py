@@ -7,6 +7,7 @@ from functools import partial
 
 from tests.explorer import oracle
 from tests.explorer.verbs import VERBS, new_world
+from tests.explorer.violation import ViolationError
 
 
 class Systematic:
@@ -81,11 +82,9 @@ def run_once(support, names, chooser):
         try:
             world.run([VERBS[name] for name in names], chooser, partial(oracle.check_step, world))
             oracle.check_end(world)
-        except oracle.ViolationError as error:
+        except ViolationError as error:
             steps = "\n".join(world.trace).replace("world://root/", "")
-            raise oracle.ViolationError(
-                f"{error}\n{list(names)} with swap support {support!r}:\n{steps}"
-            ) from None
+            raise ViolationError(f"{error}\n{list(names)} with swap support {support!r}:\n{steps}") from None
     return world.trace
 
 

@@ -62,6 +62,8 @@ class World:
             dict(times or {}),
             now,
         )
+        self.ever = dict(self.objects)
+        """The last bytes of every object that there has been."""
         self.actors, self.events, self.trace, self.delayed = [], [], [], []
         self._random = random.Random(now)
         self._local = threading.local()
@@ -166,7 +168,7 @@ class World:
         if data is None:
             self.objects.pop(url, None)
         else:
-            self.objects[url], self.times[url] = data, self.now
+            self.objects[url], self.ever[url], self.times[url] = data, data, self.now
 
 
 class _Store:

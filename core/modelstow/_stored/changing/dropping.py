@@ -10,13 +10,13 @@ from ..._errors import ModelNotFoundError, StorageError, UsageError
 from ..._format import history as history_format
 from ..._format.history import History, files_of
 from ..._format.manifest_writing import amend
-from ..._format.shards import is_kept_name
+from ..._format.shards import is_kept_name, tag_of
 from ..._plugins.store import Upload
 from ..._storage.errors import with_url
 from ..._text import quoted
 from ..finding import FoundModel, ManifestFile, read_if_present
 from ..versions import history_name, is_called, kept_version
-from .cleanup import delete_unused, files_of_versions, full_search, unused_files
+from .cleanup import delete_retired, delete_unused, files_of_versions, full_search, unused_files
 from .commit import Commit, NothingToDoError, State, is_lack_of_room, manifest_upload
 from .conditions import Conditions
 from .new_files import NewFiles, small_upload
@@ -87,20 +87,10 @@ class _Drop:
             self._commit.publish(self._plan)
         if self._commit.state is not State.DURABLE:
             return []
-        old_lists = self._new.names.union(filter(None, [history_name(self._commit.base)])) - {self._pointer}
-        deleted = self._delete()
-        self._folder.storage.delete(
-            [
-                self._folder.url_of(name)
-                for name in unused_files(
-                    self._folder,
-                    sorted(old_lists),
-                    full_search,
-                    ignoring=self._commit.url,
-                    accounted=files_of(self._rest),
-                )
-            ]
-        )
+        deleted = self._delete_tagged() + self._delete_plain()
+        old_lists = self._new.names.union(filter(None, [history_name(self._commit.base)]))
+        reach = files_of(self._rest).union(filter(None, [self._pointer]))
+        delete_retired(self._folder, self._commit.url, old_lists, reach, self._folder.list())
         return deleted
 
     def _plan(self, base: ManifestFile | None) -> Upload:
@@ -122,17 +112,21 @@ class _Drop:
             commit.take_turn(Kind.DELETING)
             commit.check_base()
             base = self.decide(commit.base)
-            name, deleted = history_name(base) or "", self._delete()
+            name, deleted = history_name(base) or "", self._delete_tagged()
             rest = small_upload(name, history_format.serialize(self._rest), storage.access(base.url))
             storage.write(base.beside(name), rest)
             return deleted
 
         commit.base = read_if_present(storage, commit.url)
-        return commit.rehearse(drop)
+        return commit.rehearse(drop) + self._delete_plain()
 
-    def _delete(self) -> list[str]:
+    def _delete_tagged(self) -> list[str]:
         """The manifests go first, so that none is left with holes."""
-        manifests = [self._folder.url_of(path) for path in self.paths if is_kept_name(path)]
-        self._folder.storage.delete(manifests)
-        others = [path for path in self.paths if not is_kept_name(path)]
-        return manifests + delete_unused(self._folder, others, full_search)
+        manifests = list(filter(is_kept_name, self.paths))
+        others = [path for path in self.paths if tag_of(path) and not is_kept_name(path)]
+        return [
+            url for paths in (manifests, others) for url in delete_unused(self._folder, paths, full_search)
+        ]
+
+    def _delete_plain(self) -> list[str]:
+        return delete_unused(self._folder, [path for path in self.paths if not tag_of(path)], full_search)

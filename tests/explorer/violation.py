@@ -1,0 +1,7 @@
+class ViolationError(AssertionError):
+    pass
+
+
+def require(condition, message):
+    if not condition:
+        raise ViolationError(message)
