@@ -10,6 +10,7 @@ import modelstow
 from tests.support import servers
 from tests.support.scripted import scripted
 from tests.support.stores import DictStore, Folder
+from tests.support.strict_gcs import StrictGcs
 
 for _name in list(os.environ):
     ours = _name.startswith("MODELSTOW_") and not _name.startswith(
@@ -87,6 +88,11 @@ def make_folder(request, tmp_path, register):
         if kind in ("s3", "gs"):
             running = request.getfixturevalue("s3" if kind == "s3" else "gcs")
             return Folder(f"{kind}://{servers.BUCKET}/{name}", running.options)
+        if kind in ("minio", "moto"):
+            return Folder(f"s3://{servers.BUCKET}/{name}", request.getfixturevalue(kind).options)
+        if kind == "strict gs":
+            make("gs")  # Skips or fails without the extra.
+            return Folder(f"gs://b/{name}", StrictGcs(request.getfixturevalue("server")).options)
         if kind == "http":
             running = request.getfixturevalue("nginx")
             return Folder(str(running.root / name), readable_at=f"{running.url}/{name}/")
@@ -105,6 +111,12 @@ def make_folder(request, tmp_path, register):
 @pytest.fixture(params=_WRITABLE)
 def folder(request, make_folder):
     """An empty folder on each backend that can be written."""
+    return make_folder(request.param)
+
+
+@pytest.fixture(params=["local", "memory", "fsspec", "minio", "moto", "strict gs"])
+def enforcing(request, make_folder):
+    """An empty folder on each backend that enforces conditions."""
     return make_folder(request.param)
 
 

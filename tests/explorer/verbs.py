@@ -40,7 +40,7 @@ class Verb(NamedTuple):
 
 
 def model(value):
-    """Its manifest tells the value too, so that the oracle needs no load. All models share their first shard."""
+    """Its manifest tells the value too, for the oracle. All models share their first shard."""
     return modelstow.ModelArtifacts(
         {"w": np.array([-1, value], "i4")}, user_defined_metadata={"value": value}
     )

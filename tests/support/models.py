@@ -13,6 +13,13 @@ def weights(seed=0, count=3, size=1000):
     return {f"w{index}": random.standard_normal(size, np.float32) for index in range(count)}
 
 
+def tuned(values, name="w1"):
+    """The same weights with one number changed."""
+    array = values[name].copy()
+    array.flat[0] += 1
+    return {**values, name: array}
+
+
 def mixed(seed=0):
     return {
         "flag": np.array([True]),

@@ -54,6 +54,9 @@ class Folder:
             source, f"{self.url}/{path}", **options, target_options=self.options["storage_options"]
         )
 
+    def inspect(self, path="", **options):
+        return modelstow.inspect(f"{self.url}/{path}", **options, **self.options)
+
     def versions(self, path=""):
         return modelstow.versions(f"{self.url}/{path}", **self.options)
 
@@ -97,3 +100,10 @@ def first_time(wanted, act):
 
 def fail(error):
     raise error
+
+
+def watch(before, folder, methods):
+    """Return a list that collects the name of each file on which one of the Store's methods is called."""
+    names = []
+    before(folder, methods, lambda url: names.append(url.rpartition("/")[2]))
+    return names

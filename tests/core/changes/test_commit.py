@@ -1,14 +1,12 @@
 """Another writer comes at the worst moment, on each backend."""
 
 import threading
-import uuid
 
 import pytest
 
 import modelstow
 from tests.support.models import assert_weights, weights
-from tests.support.stores import DELETES, LISTS, WRITES, Folder, fail, first_time
-from tests.support.strict_gcs import StrictGcs
+from tests.support.stores import DELETES, LISTS, WRITES, fail, first_time
 
 pytestmark = pytest.mark.usefixtures("quick_retries")
 
@@ -16,19 +14,12 @@ pytestmark = pytest.mark.usefixtures("quick_retries")
 @pytest.fixture(params=["local", "memory", "fsspec", "moto", "strict gs"])
 def swapping(request, make_folder):
     """An empty folder on each backend that can compare and swap in full."""
-    if request.param == "strict gs":
-        make_folder("gs")  # Skips or fails without the extra.
-        return Folder("gs://b/m", StrictGcs(request.getfixturevalue("server")).options)
-    if request.param == "moto":
-        return Folder(f"s3://models/{uuid.uuid4().hex}", request.getfixturevalue("moto").options)
     return make_folder(request.param)
 
 
 @pytest.fixture(params=["minio", "gs", "minimal"])
 def unswapping(request, make_folder):
     """An empty folder on each backend that cannot delete on a condition."""
-    if request.param == "minio":
-        return Folder(f"s3://models/{uuid.uuid4().hex}", request.getfixturevalue("minio").options)
     return make_folder(request.param)
 
 
