@@ -62,7 +62,7 @@ GUARDS = {
         EXPLORER, "two_interruptions and prune and full",
     ),
     "a save heeds an announced deletion": (
-        f"{CHANGING}announcing.py", "kind_of(name) is Kind.DELETING", "False",
+        f"{CHANGING}announcing.py", "kind_of(name) is kind", "False",
         EXPLORER, "two_interruptions and prune and none",
     ),
     "a save checks its shards after the swap": (
@@ -70,12 +70,40 @@ GUARDS = {
         EXPLORER, "two_interruptions and prune and none",
     ),
     "a move announces a delete that can have no condition": (
-        f"{CHANGING}removing.py", 'storage.swap_support(manifest.url) == "full"', "True",
+        f"{CHANGING}removing.py", "commit.take_turn(Kind.DELETING)", "pass",
         EXPLORER, "two_interruptions and move and writes",
     ),
     "borrowed arrays are copied before they are hashed": (
-        f"{CHANGING}payloads.py", "self.may_change = borrowed and", "self.may_change = False and",
+        "modelstow/_stored/payloads.py", "self.may_change = borrowed and", "self.may_change = False and",
         f"{CHANGES}test_saving.py", "what_is_hashed and memory",
+    ),
+    "a change that builds on a manifest takes its turn": (
+        f"{CHANGING}commit.py", "if needs_base and self.base else None", "if False else None",
+        EXPLORER, "releases and unchanged and remove and writes",
+    ),
+    "a condition is checked against the manifest that is swapped": (
+        f"{CHANGING}save_attempt.py", "base_data != self._planned_against", "False",
+        EXPLORER, "releases and keeping and full",
+    ),
+    "a save that plans again gives up shards that are no longer reachable": (
+        f"{CHANGING}edition.py", "if stored.name in unless_in", "if True",
+        f"{CHANGES}test_reuse.py", "loses_the_race and memory",
+    ),
+    "a reused shard is confirmed": (
+        f"{CHANGING}reuse.py", "if self._is_intact(file) else", "if True else",
+        f"{CHANGES}test_reuse.py", "mends and memory",
+    ),
+    "prune spares a labelled version that no history lists": (
+        f"{CHANGING}leftovers.py", "if stray.label and", "if False and",
+        f"{CHANGES}test_history.py", "outlive",
+    ),
+    "label files follow the newest manifest": (
+        f"{CHANGING}named_files.py", "self._follow(files.keys(), version, access)", "pass",
+        f"{CHANGES}test_label_files.py", "winner and memory",
+    ),
+    "a pinned copy reads its source once": (
+        "modelstow/_handlers/store.py", "reader.hold_still()", "pass",
+        "tests/core/verbs/test_pinning.py", "bytes_that_it_checked",
     ),
 }  # fmt: skip
 

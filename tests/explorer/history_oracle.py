@@ -32,9 +32,7 @@ def _check_what_is_kept(world, event, before, is_repair):
     if event.new:
         must_stay = had if old.label or verb.keeps else had - {(old.label, old.value)}
         lost = must_stay - versions_in(world, event.url, event.new)
-        excused = {
-            (label, value) for label, value in lost if verb.drops(label) or (is_repair and value == old.value)
-        }
+        excused = {(label, value) for label, value in lost if verb.drops(label) or (is_repair and not label)}
         require(lost <= excused, f"{event.url} lost the versions {lost}")
     elif verb.copies:
         copies = [e for e in before if e.actor is event.actor and (e.kind, e.url) == ("change", verb.writes)]

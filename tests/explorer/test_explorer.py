@@ -29,6 +29,22 @@ def test_every_order_of_two_moves_with_one_interruption(support, names):
     assert explore_all(support, names, interruptions=1, faults=0) > 20
 
 
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("save a if unchanged", "save a if unchanged, keeping"),
+        ("save a if unchanged", "remove a"),
+        ("save a with a label", "move a to b"),
+        ("restore the unlabelled if unchanged", "prune"),
+        ("restore the labelled", "remove the labelled"),
+        ("restore the labelled", "copy cats to a"),
+    ],
+    ids=" | ".join,
+)
+def test_every_order_of_releases_with_one_interruption(support, names):
+    assert explore_all(support, names, interruptions=1, faults=0) > 2
+
+
 def test_every_order_with_an_interruption_and_a_fault(support):
     assert explore_all(support, ("save a", "remove a"), interruptions=1, faults=1) > 200
 

@@ -13,6 +13,7 @@ import modelstow
 from tests.support.models import GRAPH, assert_weights, digest, mixed, own_files, weights
 from tests.support.needs import ROOT, downloads, require, require_program
 from tests.support.processes import python
+from tests.support.stores import shards_among
 
 RELEASE = "e28bf96"
 MODELS = {
@@ -53,8 +54,13 @@ for url, info in modelstow.list_models(sys.argv[1]).items():
     model = modelstow.load(url)
     print(url, digest(model), model.model_topology, info.checksummed)
 """
-    models = {url: (modelstow.load(url), info) for url, info in modelstow.list_models(tmp_path).items()}
-    assert len(models) == len(MODELS)
+    listed = modelstow.list_models(tmp_path)
+    assert len(listed) == len(MODELS)
+    for url in listed:
+        modelstow.restore(url, modelstow.versions(url)[-1].version)
+    # The release takes each kept version for a model of its own.
+    urls = sorted([*listed, *map(str, tmp_path.rglob("version.*"))])
+    models = {url: (modelstow.load(url), modelstow.inspect(url)) for url in urls}
     assert released(code, tmp_path).splitlines() == [
         f"{url} {digest(model)} {model.model_topology} {info.checksummed}"
         for url, (model, info) in models.items()
@@ -66,10 +72,19 @@ def test_the_two_versions_take_turns_in_one_folder(released, tmp_path):
     modelstow.save(weights(2), tmp_path, keep_previous=True)
     released("modelstow.save(modelstow.load(sys.argv[1]), sys.argv[1], keep_previous=True)", tmp_path)
     assert_weights(modelstow.load(tmp_path), weights(2))
-    assert len(modelstow.prune(tmp_path, grace=0)) == 2
+    assert len(shards_among(modelstow.prune(tmp_path, grace=0))) == 2
     modelstow.save(weights(3), tmp_path)
     released("modelstow.remove(sys.argv[1])", tmp_path)
     assert os.listdir(tmp_path) == []
+
+
+def test_the_release_deletes_no_labelled_version(released, tmp_path):
+    modelstow.save(weights(1), tmp_path, label="v1")
+    modelstow.save(weights(1), tmp_path)
+    url = modelstow.versions(tmp_path)[1].url
+    released("modelstow.save({'w': [1]}, sys.argv[1]); modelstow.prune(sys.argv[1], grace=0)", tmp_path)
+    modelstow.prune(tmp_path, grace=0)
+    assert_weights(modelstow.load(url), weights(1))
 
 
 def test_the_releases_pickles_open(released, tmp_path):
