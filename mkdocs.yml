@@ -28,6 +28,7 @@ plugins:
 nav:
   - index.md
   - loading.md
+  - releases.md
   - backends.md
   - strings.md
   - running.md

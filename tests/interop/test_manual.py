@@ -9,7 +9,7 @@ import sys
 import pytest
 
 import modelstow
-from tests.support.needs import ROOT, require_module
+from tests.support.needs import ROOT, require_module, require_program
 from tests.support.servers import BUCKET
 
 PAGES = {page.name: page.read_text() for page in sorted((ROOT / "docs").glob("*.md"))}
@@ -40,15 +40,32 @@ def test_quoted_files_are_current():
 
 def test_the_release_script(checkout, s3):
     (script,) = re.findall(r"<!-- run -->\n```sh\n(.*?)```", PAGES["command.md"], re.DOTALL)
-    path = os.path.dirname(sys.executable) + os.pathsep + os.environ["PATH"]
-    environment = {
-        **os.environ,
-        "PATH": path,
-        "AWS_ENDPOINT_URL": s3.endpoint,
-        "BUCKET": f"s3://{BUCKET}/releases",
-    }
-    for _ in range(2):
-        subprocess.run(["bash", "-c", script], cwd=checkout, env=environment, check=True)
-    info = modelstow.verify(f"s3://{BUCKET}/releases/langid", storage_options=s3.options)
-    assert "uint8" in {weight.quantization for weight in info.weights}
-    assert len(modelstow.prune(f"s3://{BUCKET}/releases", grace=0, storage_options=s3.options)) == 1
+    require_program("jq")
+    live, options = f"s3://{BUCKET}/releases/langid", {"storage_options": s3.options}
+
+    def release(label, check="true", script=script):
+        environment = {
+            **os.environ,
+            "PATH": os.path.dirname(sys.executable) + os.pathsep + os.environ["PATH"],
+            "AWS_ENDPOINT_URL": s3.endpoint,
+            "BUCKET": f"s3://{BUCKET}/releases",
+            "RELEASE": label,
+            "LIVE_CHECK": check,
+        }
+        return subprocess.run(
+            ["bash", "-c", script], cwd=checkout, env=environment, capture_output=True, text=True
+        )
+
+    assert release("v1").returncode == 0
+    pin = release("v2").stdout.split()[-1]
+    assert release("v3", check="false").returncode == 1
+    assert [version.label for version in modelstow.versions(live, **options)] == ["v2", "v3", "v1"]
+    info = modelstow.verify(live, digest=pin, **options)
+    assert (
+        "uint8" in {weight.quantization for weight in info.weights},
+        info.user_defined_metadata["release"],
+    ) == (True, "v2")
+
+    overtaken = script.replace("pin=$(", 'modelstow restore "$live" v1\npin=$(')
+    assert release("v4", script=overtaken).returncode == 6
+    assert modelstow.inspect(live, **options).label == "v1"
