@@ -19,7 +19,18 @@ from tests.support.servers import CLOUD_ENVIRONMENT
 from tests.support.tfjs import VERSION
 
 PAGE = ROOT / "docs/benchmarks.md"
-SECTIONS = ["loading", "saving", "strings", "inference", "distant", "shapes", "processes", "verbs", "growth"]
+SECTIONS = [
+    "loading",
+    "saving",
+    "releases",
+    "strings",
+    "inference",
+    "distant",
+    "shapes",
+    "processes",
+    "verbs",
+    "growth",
+]
 PACKAGES = [
     "numpy",
     "tensorflowjs",

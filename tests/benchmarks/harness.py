@@ -27,7 +27,7 @@ class Row:
     targets: dict[str, float] = field(default_factory=dict)
     """The least ratio of each peer's figure to ours."""
     unit: str = "s"
-    """`s` for seconds, or `MiB`."""
+    """`s` for seconds, or another word, such as `MiB`."""
     most: float | None = None
     """A target for our own figure."""
 
