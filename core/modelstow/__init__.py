@@ -58,6 +58,7 @@ __all__ = [
 if TYPE_CHECKING:
     from ._api import *  # noqa: F403
     from ._frozen import *  # noqa: F403
+    from ._release_api import *  # noqa: F403
 else:
     # Importing on first use keeps `import modelstow` and `modelstow --help` free of numpy.
     def __getattr__(name):
@@ -65,10 +66,8 @@ else:
             return import_module("importlib.metadata").version(__name__)
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        base = import_module("._api", __name__)
-        globals()[name] = value = getattr(
-            base if hasattr(base, name) else import_module("._frozen", __name__), name
-        )
+        modules = (import_module(module, __name__) for module in ("._api", "._release_api", "._frozen"))
+        globals()[name] = value = next(getattr(module, name) for module in modules if hasattr(module, name))
         return value
 
     def __dir__():

@@ -1,4 +1,4 @@
-"""The public names that need no extra. `modelstow` imports this on first use."""
+"""The public names for loading, saving and managing. `modelstow` imports this on first use."""
 
 from ._errors import (
     AccessDeniedError as AccessDeniedError,
@@ -25,8 +25,7 @@ from ._format.strings import (
 from ._plugins.backend import Backend as Backend, IOHandler as IOHandler, hookimpl as hookimpl
 from ._plugins.choice import register as register
 from ._plugins.store import Store as Store
-from ._stored.results import ModelDiff as ModelDiff, SaveResult as SaveResult, VersionInfo as VersionInfo
-from ._verbs.compare import diff as diff, digest as digest
+from ._stored.results import SaveResult as SaveResult
 from ._verbs.copy import copy as copy, move as move
 from ._verbs.handlers import from_files as from_files, get_handler as get_handler
 from ._verbs.load import load as load
@@ -38,4 +37,3 @@ from ._verbs.manage import (
     verify as verify,
 )
 from ._verbs.save import save as save
-from ._verbs.versions import restore as restore, versions as versions

@@ -13,11 +13,12 @@ from .._storage.opening import UrlOrPath, needs_a_store
 from .._storage.progress import Progress
 from .._stored.options import CopyOptions, LoadOptions, SaveOptions, UrlConverter
 from .._stored.reading.attempt import ModelReader
-from .._stored.results import SaveResult, VersionInfo
-from .._stored.view import ModelView
+from .._stored.results import SaveResult
 
 if TYPE_CHECKING:
     from .._stored.companions import Luggage
+    from .._stored.versions import VersionInfo
+    from .._stored.view import ModelView
 
 T = TypeVar("T")
 

@@ -23,15 +23,15 @@ from .._stored.options import CopyOptions, LoadOptions, SaveOptions, UrlConverte
 from .._stored.pinning import load_pinned, verify_pinned
 from .._stored.reading.attempt import ModelReader, read_current
 from .._stored.reading.verifying import verify_model
-from .._stored.results import SaveResult, VersionInfo
-from .._stored.versions import find_version, list_versions
-from .._stored.view import ModelView
+from .._stored.results import SaveResult
 from .._text import shown
 from .handler import Handler
 from .whole import WholeModelHandler
 
 if TYPE_CHECKING:
     from .._stored.companions import Luggage
+    from .._stored.versions import VersionInfo
+    from .._stored.view import ModelView
 
 T = TypeVar("T")
 
@@ -82,6 +82,8 @@ class StoreHandler(Handler):
         return self.read(check)
 
     def view(self, action: Callable[[ModelView], T]) -> T:
+        from .._stored.view import ModelView
+
         return self.read(lambda reader: action(ModelView.of_stored(reader)))
 
     def copy_to(self, target: Handler, options: CopyOptions, progress: Progress) -> SaveResult:
@@ -127,9 +129,11 @@ class StoreHandler(Handler):
         return replace(self, weights_manifest=manifest)
 
     def find(self) -> FoundModel:
-        return (
-            self._find_current() if self.version is None else find_version(self._find_current, self.version)
-        )
+        if self.version is None:
+            return self._find_current()
+        from .._stored.versions import find_version
+
+        return find_version(self._find_current, self.version)
 
     def _find_current(self) -> FoundModel:
         if self.weights_manifest is None:
@@ -205,6 +209,8 @@ class StoreHandler(Handler):
     # Managing
 
     def versions(self) -> list[VersionInfo]:
+        from .._stored.versions import list_versions
+
         return list_versions(self.find)
 
     def restore(self, version: str, if_version: str | None) -> SaveResult:

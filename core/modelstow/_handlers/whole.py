@@ -20,12 +20,12 @@ from .._stored.pinning import require_digest
 from .._stored.reading.attempt import ModelReader
 from .._stored.reading.loading import load_model
 from .._stored.results import SaveResult
-from .._stored.view import ModelView
 from .._text import Url, shown
 from .handler import Handler
 
 if TYPE_CHECKING:
     from .._stored.companions import Luggage
+    from .._stored.view import ModelView
 
 T = TypeVar("T")
 
@@ -53,6 +53,8 @@ class WholeModelHandler(Handler):
         return describe_loaded(Url(self.url or ""), self._load(digest))
 
     def view(self, action: Callable[[ModelView], T]) -> T:
+        from .._stored.view import ModelView
+
         return action(ModelView.of_loaded(self._load()))
 
     def copy_to(self, target: Handler, options: CopyOptions, progress: Progress) -> SaveResult:

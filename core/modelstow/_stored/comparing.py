@@ -5,6 +5,7 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,10 +20,31 @@ from .._storage.progress import Progress
 from .._storage.storage import within_all
 from .._workers import run_all
 from .payloads import Payload, batches
-from .results import ModelDiff
 from .view import ModelView
 
 _ELEMENTS_AT_A_TIME = 1 << 20
+
+
+@dataclass(frozen=True)
+class ModelDiff:
+    """How one model differs from another. It is false if nothing does.
+
+    Attributes:
+        added: The weights that only the second has.
+        removed: The weights that only the first has.
+        changed: The largest absolute difference of each weight whose spec or stored bytes differ. It is None
+            for strings and for a changed shape, and infinite where only one value is NaN.
+        parts: What else differs: fields of `ModelArtifacts`, unknown keys of the manifest, and
+            `"weight_order"`.
+    """
+
+    added: tuple[str, ...]
+    removed: tuple[str, ...]
+    changed: dict[str, float | None]
+    parts: tuple[str, ...]
+
+    def __bool__(self) -> bool:
+        return bool(self.added or self.removed or self.changed or self.parts)
 
 
 class _Blocks(NamedTuple):

@@ -1,4 +1,7 @@
-"""Giving the content that a digest pins, or an error."""
+"""Giving the content that a digest pins, or an error.
+
+Most loads have no digest, so the code that computes one is imported on first use.
+"""
 
 from __future__ import annotations
 
@@ -12,7 +15,6 @@ from .options import LoadOptions
 from .reading.attempt import ModelReader
 from .reading.loading import load_model
 from .reading.verifying import check_values
-from .view import ModelView
 
 
 def load_pinned(reader: ModelReader, options: LoadOptions, progress: Progress) -> ModelArtifacts:
@@ -30,6 +32,8 @@ def load_pinned(reader: ModelReader, options: LoadOptions, progress: Progress) -
 
 def verify_pinned(reader: ModelReader, digest: str, progress: Progress) -> None:
     """Do what `verify_model` does, and check the digest in the same pass."""
+    from .view import ModelView
+
     _compare(ModelView.of_stored(reader).digest(progress), digest, reader.model.url)
     for group in reader.indexed(reader.model.groups):
         check_values(group, reader.workers)
@@ -37,6 +41,8 @@ def verify_pinned(reader: ModelReader, digest: str, progress: Progress) -> None:
 
 def require_digest(model: ModelArtifacts, digest: str | None, url: str) -> None:
     if digest is not None:
+        from .view import ModelView
+
         _compare(ModelView.of_loaded(model).digest(Progress()), digest, url)
 
 

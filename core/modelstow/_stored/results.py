@@ -1,7 +1,6 @@
-"""What the verbs give back."""
+"""What a save gives back."""
 
 from dataclasses import dataclass, field
-from datetime import datetime
 from typing import Any
 
 from .._format.quantization import QuantizedWeight
@@ -34,44 +33,3 @@ class SaveResult:
     reused: tuple[str, ...] = field(default=(), repr=False)
     carried: tuple[str, ...] = field(default=(), repr=False)
     left: tuple[str, ...] = field(default=(), repr=False)
-
-
-@dataclass(frozen=True)
-class VersionInfo:
-    """One version of a stored model.
-
-    Attributes:
-        version: Text that names it.
-        label: The name that its save gave to it.
-        saved_at: When it was saved, by its writer's clock. None if its writer did not record that.
-        current: Whether a load without `version` gives it.
-        url: Its manifest. For the current version that is the model's own, which the next save replaces.
-    """
-
-    version: str
-    label: str | None
-    saved_at: datetime | None
-    current: bool
-    url: str
-
-
-@dataclass(frozen=True)
-class ModelDiff:
-    """How one model differs from another. It is false if nothing does.
-
-    Attributes:
-        added: The weights that only the second has.
-        removed: The weights that only the first has.
-        changed: The largest absolute difference of each weight whose spec or stored bytes differ. It is None
-            for strings and for a changed shape, and infinite where only one value is NaN.
-        parts: What else differs: fields of `ModelArtifacts`, unknown keys of the manifest, and
-            `"weight_order"`.
-    """
-
-    added: tuple[str, ...]
-    removed: tuple[str, ...]
-    changed: dict[str, float | None]
-    parts: tuple[str, ...]
-
-    def __bool__(self) -> bool:
-        return bool(self.added or self.removed or self.changed or self.parts)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import datetime
 from typing import TypeVar
 
@@ -16,9 +17,27 @@ from .._storage.errors import naming_file, with_url
 from .._storage.storage import Storage
 from .._text import Url, listing, quoted
 from .finding import FoundModel, ManifestFile, read_manifest
-from .results import VersionInfo
 
 T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class VersionInfo:
+    """One version of a stored model.
+
+    Attributes:
+        version: Text that names it.
+        label: The name that its save gave to it.
+        saved_at: When it was saved, by its writer's clock. None if its writer did not record that.
+        current: Whether a load without `version` gives it.
+        url: Its manifest. For the current version that is the model's own, which the next save replaces.
+    """
+
+    version: str
+    label: str | None
+    saved_at: datetime | None
+    current: bool
+    url: str
 
 
 def history_name(manifest: ManifestFile | None) -> str | None:

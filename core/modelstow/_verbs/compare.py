@@ -10,7 +10,7 @@ from .._format.artifacts import ModelArtifacts
 from .._handlers.opening import Location, open_handler
 from .._storage.opening import StorageOptions
 from .._storage.progress import ProgressOption, reporting
-from .._stored.results import ModelDiff
+from .._stored.comparing import ModelDiff, compare
 from .._stored.view import ModelView
 
 T = TypeVar("T")
@@ -55,8 +55,6 @@ def diff(
         a_options: For `a`, in place of `storage_options`.
         b_options: For `b`, in place of `storage_options`.
     """
-    from .._stored.comparing import compare
-
     for_a, for_b = (storage_options if own is None else own for own in (a_options, b_options))
     with reporting(progress) as reporter:
 

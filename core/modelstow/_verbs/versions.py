@@ -6,7 +6,8 @@ from .._errors import OptionError
 from .._handlers.opening import Location, open_handler
 from .._storage.opening import StorageOptions
 from .._stored.options import check_version
-from .._stored.results import SaveResult, VersionInfo
+from .._stored.results import SaveResult
+from .._stored.versions import VersionInfo
 
 
 def versions(url: Location, *, storage_options: StorageOptions | None = None) -> list[VersionInfo]:

@@ -11,7 +11,6 @@ import errno
 import random
 import threading
 from collections.abc import Callable, Collection, Iterator
-from functools import cached_property
 from typing import TypeAlias, TypeVar
 
 from ..._errors import (
@@ -73,6 +72,7 @@ class Commit:
         self.had_a_turn = False
         self.was_beaten_to_it = False
         """Whether another writer made the very same change first."""
+        self._support: SwapSupport | None = None
         self._last_upload: Upload | None = None
         self._turn: Turn | None = None
         self._looks: list[Snapshot | None] = []
@@ -82,9 +82,10 @@ class Commit:
     def begin(cls, storage: Storage, url: str) -> Commit:
         return cls(storage, url, read_if_present(storage, url))
 
-    @cached_property
+    @property
     def support(self) -> SwapSupport:
-        return self._storage.swap_support(self.url)
+        self._support = self._support or self._storage.swap_support(self.url)
+        return self._support
 
     @property
     def can_swap(self) -> bool:

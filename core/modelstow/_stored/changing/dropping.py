@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import TypeAlias
 
@@ -10,13 +10,13 @@ from ..._errors import ModelNotFoundError, StorageError, UsageError
 from ..._format import history as history_format
 from ..._format.history import History, files_of
 from ..._format.manifest_writing import amend
-from ..._format.shards import is_kept_name, tag_of
+from ..._format.shards import is_history_name, is_kept_name, tag_of
 from ..._plugins.store import Upload
 from ..._storage.errors import with_url
 from ..._text import quoted
 from ..finding import FoundModel, ManifestFile, read_if_present
 from ..versions import history_name, is_called, kept_version
-from .cleanup import delete_retired, delete_unused, files_of_versions, full_search, unused_files
+from .cleanup import delete_unused, files_of_versions, full_search, unused_files
 from .commit import Commit, NothingToDoError, State, is_lack_of_room, manifest_upload
 from .conditions import Conditions
 from .new_files import NewFiles, small_upload
@@ -68,6 +68,7 @@ class _Drop:
         self._new = NewFiles(commit)
         self._rest: History = ()
         self.paths: list[str] = []
+        self._old_list: list[str] = []
         self._manifest, self._planned_against = b"", b""
         self._pointer: str | None = None
 
@@ -78,8 +79,10 @@ class _Drop:
             raise NothingToDoError
         self._rest = tuple(kept for kept in model.history if kept not in dropped)
         reach = files_of(self._rest).union(normal_files(base))
-        paths = sorted(files_of_versions(base, dropped) - reach)
-        self.paths = unused_files(self._folder, paths, full_search, ignoring=base.url, accounted=reach)
+        paths = sorted(files_of_versions(base, dropped).union(filter(None, [history_name(base)])) - reach)
+        unused = unused_files(self._folder, paths, full_search, ignoring=base.url, accounted=reach)
+        self._old_list = list(filter(is_history_name, unused))
+        self.paths = [path for path in unused if path not in self._old_list]
         return base
 
     def by_a_swap(self) -> list[str]:
@@ -87,11 +90,8 @@ class _Drop:
             self._commit.publish(self._plan)
         if self._commit.state is not State.DURABLE:
             return []
-        deleted = self._delete_tagged() + self._delete_plain()
-        old_lists = self._new.names.union(filter(None, [history_name(self._commit.base)]))
-        reach = files_of(self._rest).union(filter(None, [self._pointer]))
-        delete_retired(self._folder, self._commit.url, old_lists, reach, self._folder.list())
-        return deleted
+        unused_lists = sorted({*self._old_list, *self._new.names} - {self._pointer})
+        return self._delete_tagged(also=unused_lists) + self._delete_plain()
 
     def _plan(self, base: ManifestFile | None) -> Upload:
         access = self._folder.storage.access(self._commit.url)
@@ -120,13 +120,13 @@ class _Drop:
         commit.base = read_if_present(storage, commit.url)
         return commit.rehearse(drop) + self._delete_plain()
 
-    def _delete_tagged(self) -> list[str]:
-        """The manifests go first, so that none is left with holes."""
+    def _delete_tagged(self, also: Sequence[str] = ()) -> list[str]:
+        """The manifests go first, so that none is left with holes. `also` is deleted but not reported."""
         manifests = list(filter(is_kept_name, self.paths))
         others = [path for path in self.paths if tag_of(path) and not is_kept_name(path)]
-        return [
-            url for paths in (manifests, others) for url in delete_unused(self._folder, paths, full_search)
-        ]
+        delete_unused(self._folder, manifests, full_search)
+        delete_unused(self._folder, [*others, *also], full_search)
+        return list(map(self._folder.url_of, manifests + others))
 
     def _delete_plain(self) -> list[str]:
         return delete_unused(self._folder, [path for path in self.paths if not tag_of(path)], full_search)
