@@ -67,6 +67,8 @@ class FoundModel(NamedTuple):
     storage: Storage
     manifest: ManifestFile | None
     graph: GraphFile | None = None
+    kept_by: str | None = None
+    """The URL of the model in whose history it was found."""
 
     @property
     def url(self) -> str:

@@ -120,4 +120,5 @@ def short_hash(value: str | bytes) -> str:
 def origin_ids_of(found: FoundModel) -> frozenset[str]:
     """Hashes of where a manifest is and of what it says. Two models that share either are the same."""
     home = found.home
-    return frozenset([short_hash(home.storage.identity(home.url)), short_hash(found.data)])
+    places = [home.storage.identity(url) for url in (home.url, found.kept_by) if url]
+    return frozenset([*map(short_hash, places), short_hash(found.data)])

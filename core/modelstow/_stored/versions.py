@@ -87,7 +87,8 @@ def find_version(find: Callable[[], FoundModel], wanted: str) -> FoundModel:
         if is_called(manifest, wanted):
             return found
         kept = kept_version(manifest, read_history(manifest), wanted)
-        return FoundModel(manifest.storage, read_manifest(manifest.storage, manifest.beside(kept.path)))
+        file = read_manifest(manifest.storage, manifest.beside(kept.path))
+        return FoundModel(manifest.storage, file, kept_by=manifest.url)
 
     return _on_a_steady_manifest(find, choose)
 

@@ -302,3 +302,10 @@ def test_a_save_beside_a_thousand_versions_reads_as_much_as_beside_ten(make_fold
         seen[count - 1] = len(read), len(folder.get("model.json"))
     assert len(folder.versions()) == 1001
     assert seen[1000] == seen[10]
+
+
+def test_a_part_of_a_kept_version_cannot_replace_the_model(tmp_path):
+    modelstow.save(weights(1), tmp_path, label="v1")
+    modelstow.save(weights(2), tmp_path)
+    with pytest.raises(modelstow.UsageError, match="lose the others"):
+        modelstow.save(modelstow.load(tmp_path, version="v1", weights="w0"), tmp_path)
