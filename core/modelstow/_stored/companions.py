@@ -13,7 +13,7 @@ from .._format import limits
 from .._format.checksums import checksums_of
 from .._format.diagnosis import is_web_page
 from .._format.record import Companion
-from .._format.shards import inside_folder, is_kept_name, is_shard_name
+from .._format.shards import inside_folder, is_kept_name, is_shard_name, temporary_name
 from .._log import warn
 from .._storage.errors import corrupt, naming_file, with_url
 from .._storage.reader import Reader, changed
@@ -96,6 +96,7 @@ def pack(found: FoundModel, globs: Sequence[str]) -> Luggage:
                 _check_size(sum(map(len, list(files.values()))))
 
     run_all(read, names, source.storage.workers(found.manifest.latency if found.manifest else 0.0))
+    files = source.without_stand_ins(files, included)
     source.confirm(files)
     return Luggage(dict(sorted(files.items())), tuple(sorted(set(source.listed or ()).difference(files))))
 
@@ -183,6 +184,18 @@ class _Source:
             self._says_what_is_missing = True
             return None
         return data
+
+    def without_stand_ins(self, files: dict[str, bytes], wanted: set[str]) -> dict[str, bytes]:
+        """A server that never said that a file is missing may have one answer for all that are."""
+        if self.listed is not None or self._says_what_is_missing or self._failed_guesses or self._is_kept:
+            return files
+        name = temporary_name()
+        answer = self._guess(self.storage.join(self._folder, name))
+        return {
+            found: data
+            for found, data in files.items()
+            if found in wanted or data.replace(found.encode(), name.encode()) != answer
+        }
 
     def confirm(self, files: Mapping[str, bytes]) -> None:
         """Raise if a file may have been missed, or may belong to another version."""

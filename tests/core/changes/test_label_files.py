@@ -98,7 +98,9 @@ def test_over_http_include_takes_names(server, tmp_path):
         modelstow.copy(f"{server.url}/", tmp_path, include="typo.txt")
 
 
-@pytest.mark.parametrize("reply", [(200, b"<!doctype html><p>Home"), (403, b""), (400, b""), (500, b"")])
+@pytest.mark.parametrize(
+    "reply", [(200, b"<!doctype html><p>Home"), (200, b"Not found"), (403, b""), (400, b""), (500, b"")]
+)
 def test_a_servers_answer_for_a_missing_file_is_not_taken_for_labels(server, tmp_path, reply):
     server.files = {**foreign_files(weights()), "dict.txt": b"cat"}
     server.on("", lambda request: request.serve() if request.name in server.files else request.reply(*reply))
@@ -237,3 +239,10 @@ def test_a_post_says_that_it_left_the_labels(export, server):
     assert modelstow.copy(export(1, b"cat"), server.url).left == ("labels.txt",)
     with pytest.raises(modelstow.UsageError, match="no files to include"):
         modelstow.copy(export(1, b"cat"), server.url, include="labels.txt")
+
+
+def test_an_included_file_cannot_take_the_manifests_place(export, tmp_path):
+    modelstow.save(weights(2), export(1) / "other.json")
+    with pytest.raises(modelstow.UsageError, match="has this name too"):
+        modelstow.copy(export(1) / "other.json", tmp_path / "b", include="*.json")
+    assert not (tmp_path / "b").exists()

@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
-from ..._errors import CorruptModelError, ModelstowError, TargetExistsError
+from ..._errors import CorruptModelError, ModelstowError, TargetExistsError, UsageError
 from ..._format.record import Companion
 from ..._plugins.store import Access, Upload
 from ..._storage.errors import cause_of, with_url
@@ -33,6 +33,8 @@ class NamedFiles(NamedTuple):
     def displaced_by(self, files: Mapping[str, NamedFile], old: Predecessor) -> dict[str, bytes]:
         """Return what some files would overwrite. Raise if that may belong to anything but the old model."""
         folder, names = self.commit.folder, list(files)
+        if any(folder.url_of(name).lower() == self.commit.url.lower() for name in names):
+            raise with_url(UsageError, self.commit.url, "a file that goes with the model has this name too")
         present = run_all(self._read, names, folder.storage.workers())
         displaced = {
             n: data for n, data in zip(names, present, strict=True) if data not in (None, files[n].data)
