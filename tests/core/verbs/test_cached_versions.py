@@ -1,5 +1,7 @@
 """The cache beside a model that gets new versions."""
 
+import json
+
 import pytest
 
 import modelstow
@@ -65,3 +67,16 @@ def test_a_label_that_is_given_again_is_not_served_stale(publish, server, tmp_pa
     modelstow.remove(tmp_path / "site", version="stable")
     publish(weights(3), label="stable")
     assert_weights(modelstow.load(f"{server.url}/", version="stable"), weights(3))
+
+
+def test_a_model_that_is_only_partly_checksummed_is_never_stale(publish, server):
+    publish(weights())
+    modelstow.load(f"{server.url}/")
+    manifest = json.loads(server.files["model.json"])
+    del manifest["weightsManifest"][0]["modelstow"]["checksum"]
+    manifest["weightsManifest"].append(
+        {"paths": ["more.bin"], "weights": [{"name": "more", "shape": [], "dtype": "int32"}]}
+    )
+    for value in (1, 2):
+        server.files |= {"model.json": json.dumps(manifest).encode(), "more.bin": bytes([value, 0, 0, 0])}
+        assert modelstow.load(f"{server.url}/").weights["more"] == value

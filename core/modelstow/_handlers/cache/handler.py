@@ -113,8 +113,9 @@ class _Lookup:
 
     def _fetch(self, reader: ModelReader) -> tuple[ModelArtifacts, Mapping[ShardChecksums, StoredFile]]:
         """Load the model, with as many shards as can be from its other versions. Return those too."""
-        wanted = {file.checksums for file in reader.model.files} - {None}
-        cached = files_on_disk(self._entries()) if wanted else {}
+        wanted = {file.checksums for file in reader.model.files}
+        # A file without checksums must be read through `reader`, which collects its stamp.
+        cached = {} if None in wanted else files_on_disk(self._entries())
         on_disk = {checksums: file for checksums, file in cached.items() if checksums in wanted}
         if on_disk and not self._refuted:
             with suppress(
