@@ -3,7 +3,7 @@ import pytest
 
 import modelstow
 from tests.support.models import assert_weights, foreign_files, mixed, tuned, weights, write_files
-from tests.support.stores import READS, WRITES, first_time, shards_among, watch
+from tests.support.stores import READS, WRITES, fail, first_time, shards_among, watch
 
 pytestmark = pytest.mark.usefixtures("quick_retries")
 SHARDS = {"shard_size": 4000}
@@ -105,3 +105,18 @@ def test_a_move_reuses_no_shard_that_more_people_can_read(tmp_path):
             file.chmod(mode)
     modelstow.move(tmp_path / "private", tmp_path / "public")
     assert {file.stat().st_mode & 0o777 for file in (tmp_path / "public").iterdir()} == {0o600}
+
+
+def test_a_shard_that_cannot_be_read_is_written_again(make_folder, before):
+    folder = make_folder("local")
+    first = folder.save(weights(), **SHARDS)
+    before(folder, READS, first_time(first.shards[0], lambda: fail(OSError(5, "Input/output error"))))
+    assert folder.save(weights(), **SHARDS).reused == first.shards[1:]
+
+
+def test_an_archived_shard_is_not_reused(moto):
+    url, options = "s3://models/archived", {"storage_options": moto.options, **SHARDS}
+    first = modelstow.save(weights(), url, **options)
+    where = {"Bucket": "models", "Key": f"archived/{first.shards[0]}"}
+    moto.client.copy_object(**where, CopySource=where, StorageClass="GLACIER")
+    assert modelstow.save(weights(), url, **options).reused == first.shards[1:]

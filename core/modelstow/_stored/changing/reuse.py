@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
-from ..._errors import AccessDeniedError, CorruptModelError
+from ..._errors import CorruptModelError, StorageError
 from ..._format.buffers import steps
 from ..._format.checksums import BLOCK, Checksummer, ShardChecksums
 from ..._format.shards import tag_of
@@ -78,6 +78,6 @@ def _is_intact(folder: Folder, file: Shelved, look: Callable[[], Snapshot | None
         return True
     try:
         verify_file(StoredFile(folder.storage, folder.url_of(name), checksums))
-    except (CorruptModelError, AccessDeniedError):
+    except (CorruptModelError, StorageError):
         return False
     return True

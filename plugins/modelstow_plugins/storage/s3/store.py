@@ -17,6 +17,8 @@ from .grants import Grants
 
 _DELETES_PER_REQUEST = 1000
 _ONLY_IF_NEW = {"IfNoneMatch": "*"}
+_ARCHIVES = ("GLACIER", "DEEP_ARCHIVE")
+"""An object there keeps its ETag, but cannot be read."""
 
 _buckets_without_acls: set[str] = set()
 
@@ -197,7 +199,8 @@ class S3Store(BucketStore):
         with self._client() as client:
             for page in client.get_paginator("list_objects_v2").paginate(**query):
                 for entry in page.get("Contents", []):
-                    yield ListedObject(entry["Key"], entry.get("LastModified"), entry.get("ETag"))
+                    stamp = None if entry.get("StorageClass") in _ARCHIVES else entry.get("ETag")
+                    yield ListedObject(entry["Key"], entry.get("LastModified"), stamp)
 
     def stow_list_unfinished(self, url: str) -> Iterator[UnfinishedUpload]:
         bucket, prefix = bucket_and_key(url)
