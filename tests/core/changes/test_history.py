@@ -126,7 +126,7 @@ def test_another_tools_model_is_kept_restored_and_pruned(folder, files, graph):
     version = folder.inspect().version
     ours = folder.save(weights(), keep_previous=True)
     kept = folder.load(version=version)
-    folder.restore(version)
+    assert folder.restore(version).weight_bytes == len(kept.weight_data)
     for model in (kept, folder.load()):
         assert_weights(model, mixed())
         assert (model.version, model.model_topology) == (version, graph)
@@ -140,7 +140,10 @@ def test_a_bare_manifest_has_a_history_and_stays_bare(tmp_path):
     first = modelstow.save(weights(1), url, label="v1")
     modelstow.save(weights(2), url)
     assert modelstow.restore(tmp_path, "v1").version == first.version == modelstow.load(url).version
-    assert isinstance(json.loads(url.read_bytes()), list)
+    modelstow.save(weights(3), url, label="v3")
+    moved = modelstow.move(url, tmp_path / "b/weights_manifest.json").url
+    modelstow.restore(moved, "v1")
+    assert isinstance(json.loads((tmp_path / "b/weights_manifest.json").read_bytes()), list)
 
 
 def test_a_manifest_that_was_reformatted_keeps_its_history(tmp_path):

@@ -36,7 +36,12 @@ def versions_to_carry(source: ManifestFile, history: History) -> list[CarriedVer
 
 
 def write_versions(
-    versions: Sequence[CarriedVersion], current: Edition, new: NewFiles, readers: Readers, workers: Workers
+    versions: Sequence[CarriedVersion],
+    manifest_name: str,
+    current: Edition,
+    new: NewFiles,
+    readers: Readers,
+    workers: Workers,
 ) -> History:
     """Write each version under new names. Shards that the versions share are written once."""
     history, shelf = [], list(current.written.values()) if current.tag else []
@@ -50,7 +55,7 @@ def write_versions(
             name: new.put_companion(data, readers.manifest) for name, data in read_own_copies(source).items()
         }
         path = new_kept_name()
-        manifest = edition.manifest(path, Record(edition.tag, kept.saved_at, kept.label, own), {})
+        manifest = edition.manifest(manifest_name, Record(edition.tag, kept.saved_at, kept.label, own), {})
         new.put(path, manifest, readers.manifest)
         files = (*edition.names, *(companion.path for companion in own.values()))
         history.append(KeptVersion(version_of(manifest), kept.label, kept.saved_at, time.time(), path, files))

@@ -59,9 +59,8 @@ class Predecessor(NamedTuple):
         """What may be deleted once it has been replaced, unless the new manifest reaches it."""
         if self.manifest is None:
             return set()
-        bookkeeping = filter(None, [history_name(self.manifest), *(kept.path for kept in self.history)])
-        tagged = (name for kept in self.history for name in kept.files if tag_of(name))
-        return {*own_files(self.manifest), *bookkeeping, *tagged}
+        of_the_history = [history_name(self.manifest) or "", *files_of(self.history)]
+        return {*own_files(self.manifest), *filter(tag_of, of_the_history)}
 
     def pointer_to(self, history: History, new: NewFiles, access: Access | None) -> str | None:
         """Return the name of a file that holds a history, and write one if this model's will not do."""

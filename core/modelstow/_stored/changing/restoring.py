@@ -50,10 +50,12 @@ class _Restoration:
         if self._commit.state is State.DURABLE and self._commit.folder.storage.can("delete"):
             with only_a_warning():
                 self._clean_up()
-        info = StoredModel.of(FoundModel(self._restored.storage, self._restored)).info()
+        reader = _reader_of(self._restored)
+        info = reader.model.info()
+        size = info.stored_bytes or sum(sum(group.sizes) for group in reader.indexed(reader.model.groups))
         return SaveResult(
             Url(self._commit.url),
-            info.stored_bytes or 0,
+            size,
             info.shards,
             version=info.version,
             label=info.label,
@@ -86,7 +88,7 @@ class _Restoration:
         kept = kept_version(base, self._old.history, self._wanted)
         try:
             self._restored = read_manifest(base.storage, base.beside(kept.path))
-            reader = ModelReader(StoredModel.of(FoundModel(base.storage, self._restored)))
+            reader = _reader_of(self._restored)
             reader.indexed(reader.model.groups)
             self._files = {name: NamedFile(data) for name, data in read_own_copies(self._restored).items()}
         except (ModelNotFoundError, CorruptModelError):
@@ -116,6 +118,10 @@ class _Restoration:
             delete_retired(
                 commit.folder, commit.url, old.own_files() | self._new.names, self._reach, snapshot.listing
             )
+
+
+def _reader_of(manifest: ManifestFile) -> ModelReader:
+    return ModelReader(StoredModel.of(FoundModel(manifest.storage, manifest)))
 
 
 def _out_of_date(manifest: ManifestFile) -> dict[str, NamedFile]:

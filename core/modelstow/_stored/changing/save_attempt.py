@@ -65,6 +65,7 @@ class SaveAttempt:
         self._conditions = Conditions(options.if_version, options.overwrite, tuple(filter(None, labels)))
         self.new = NewFiles(self.commit)
         self.old, self.readers = Predecessor(), Readers()
+        self._old_readers = Readers()
         self.manifest = b""
         self._record = Record()
         self._history: History = ()
@@ -120,7 +121,9 @@ class SaveAttempt:
         writer = ShardWriter(self.new, self.readers.shards, advance, self._taken_names())
         edition.store(writer, self._stock(base), workers)
         if self._carried is None:
-            self._carried = write_versions(self._terms.history, edition, self.new, self.readers, workers)
+            self._carried = write_versions(
+                self._terms.history, self._target.name, edition, self.new, self.readers, workers
+            )
 
         is_kept = self._options.keep_previous or self.old.label
         older = self.old.kept(self.commit, self.new, displaced, access) if is_kept else self.old.history
