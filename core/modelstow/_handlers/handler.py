@@ -16,7 +16,7 @@ from .._stored.reading.attempt import ModelReader
 from .._stored.results import SaveResult
 
 if TYPE_CHECKING:
-    from .._stored.companions import Luggage
+    from .._stored.luggage import Luggage
     from .._stored.versions import VersionInfo
     from .._stored.view import ModelView
 

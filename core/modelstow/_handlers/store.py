@@ -29,7 +29,7 @@ from .handler import Handler
 from .whole import WholeModelHandler
 
 if TYPE_CHECKING:
-    from .._stored.companions import Luggage
+    from .._stored.luggage import Luggage
     from .._stored.versions import VersionInfo
     from .._stored.view import ModelView
 
@@ -87,7 +87,7 @@ class StoreHandler(Handler):
         return self.read(lambda reader: action(ModelView.of_stored(reader)))
 
     def copy_to(self, target: Handler, options: CopyOptions, progress: Progress) -> SaveResult:
-        from .._stored.companions import pack
+        from .._stored.luggage import pack
 
         def send(reader: ModelReader) -> SaveResult:
             luggage = pack(reader.model.found, options.globs)
@@ -100,7 +100,8 @@ class StoreHandler(Handler):
 
     def move_to(self, target: Handler, options: CopyOptions, progress: Progress) -> SaveResult:
         from .._stored.changing import refuse_a_kept_version, remove_if_unchanged
-        from .._stored.companions import fingerprint_of, pack
+        from .._stored.companions import fingerprint_of
+        from .._stored.luggage import pack
 
         def send(reader: ModelReader) -> tuple[FoundModel, Luggage, SaveResult]:
             found = reader.model.found

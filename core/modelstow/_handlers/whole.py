@@ -24,7 +24,7 @@ from .._text import Url, shown
 from .handler import Handler
 
 if TYPE_CHECKING:
-    from .._stored.companions import Luggage
+    from .._stored.luggage import Luggage
     from .._stored.view import ModelView
 
 T = TypeVar("T")

@@ -40,6 +40,12 @@ class VersionInfo:
     url: str
 
 
+def manifest_of(found: FoundModel) -> ManifestFile:
+    if found.manifest is None:
+        raise with_url(ModelNotFoundError, found.url, "a graph without a manifest has no versions")
+    return found.manifest
+
+
 def history_name(manifest: ManifestFile | None) -> str | None:
     """A kept manifest still points to the history of its day, which does not count."""
     if manifest is None or is_kept_name(manifest.storage.split(manifest.url)[1]):
@@ -81,9 +87,7 @@ def find_version(find: Callable[[], FoundModel], wanted: str) -> FoundModel:
     """Find the current model if it is the wanted version, or else the kept one."""
 
     def choose(found: FoundModel) -> FoundModel:
-        manifest = found.manifest
-        if manifest is None:
-            raise with_url(ModelNotFoundError, found.url, "a graph without a manifest has no versions")
+        manifest = manifest_of(found)
         if is_called(manifest, wanted):
             return found
         kept = kept_version(manifest, read_history(manifest), wanted)

@@ -2,34 +2,17 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from ..._errors import CorruptModelError, ModelNotFoundError, UsageError
-from ..._format.artifacts import ModelArtifacts, assemble, contents_of, subset
-from ..._format.checksums import ShardChecksums
-from ..._format.shards import MANIFEST
-from ..._log import warn
+from ..._errors import ModelNotFoundError
+from ..._format.artifacts import ModelArtifacts
 from ..._storage.errors import guarded, with_url
-from ..._storage.opening import open_storage
 from ..._storage.progress import Progress
-from ..._stored.finding import find_model, usual_url
-from ..._stored.model import StoredFile, StoredModel, origin_ids_of, short_hash
 from ..._stored.options import LoadOptions
-from ..._stored.pinning import load_pinned, require_digest
-from ..._stored.reading.attempt import ModelReader
-from ..._stored.reading.loading import load_model
-from ..._text import redact
 from ..store import StoreHandler
-from .entries import CacheFolder, Entry, Label
-from .filling import write_entry
-from .freshness import file_stamps, files_match, key_of, manifest_matches, manifest_stamp
-from .lending import files_on_disk, with_lent_files
+from .entries import CacheFolder
+from .lookup import Lookup
 from .settings import CacheSettings
-
-_REQUESTS_REMEMBERED = 16
 
 
 @dataclass(frozen=True)
@@ -41,14 +24,7 @@ class CachedHandler:
 
     def load(self, options: LoadOptions, progress: Progress) -> ModelArtifacts:
         folder = guarded(self.settings.folder, {}, CacheFolder, self.settings)
-        if options.digest is None or options.patterns is None:
-            return self._look_up(_Lookup(folder, self.remote, options, progress), options)
-        lookup = _Lookup(
-            folder, self.remote, replace(options, weights=None), progress
-        )  # A digest is of the whole.
-        return subset(self._look_up(lookup, options), options.patterns, lookup.origin_ids)
-
-    def _look_up(self, lookup: _Lookup, options: LoadOptions) -> ModelArtifacts:
+        lookup = Lookup(folder, self.remote, options, progress)
         model = lookup.offline() if self.settings.offline else lookup.by_the_end_of_the_manifest()
         if model is not None:
             return model
@@ -57,187 +33,3 @@ class CachedHandler:
                 ModelNotFoundError, self.remote.url, "it is not in the cache, and offline mode is on"
             )
         return self.remote.read(lookup.by_the_whole_manifest, verify_checksums=options.verify_checksums)
-
-
-class _Lookup:
-    """One load's search for its entry, from the cheapest proof that an entry is fresh to the dearest.
-
-    A request is a location with its query, version and storage options. An entry serves the requests that
-    have loaded it before. If checksums cover all its files, it also serves others that get the same manifest.
-    """
-
-    def __init__(
-        self, folder: CacheFolder, remote: StoreHandler, options: LoadOptions, progress: Progress
-    ) -> None:
-        self._folder, self._remote, self._options, self._progress = folder, remote, options, progress
-        self._usual_url = usual_url(remote.storage, remote.url)  # A folder and its model.json are one model.
-        self._location = key_of(redact(remote.storage.identity(self._usual_url)))
-        where = (remote.weights_manifest, remote.weight_path_prefix, bool(remote.weight_url_converter))
-        self._request = key_of(
-            self._usual_url, remote.storage.options, *where, *filter(None, [remote.version])
-        )
-        self.origin_ids: frozenset[str] = frozenset()
-        """Those of the model that was found."""
-        self._is_offline = False
-        self._refuted: list[Entry] = []
-        self._selection = None if options.patterns is None else key_of(options.patterns)
-
-    def offline(self) -> ModelArtifacts | None:
-        self._is_offline = True
-        # Nothing tells two converters apart, so only checksums can vouch for what one led to.
-        converted = self._remote.weight_url_converter is not None
-        return self._first_readable(e for e in self._own_entries() if not (converted and e.label.file_stamps))
-
-    def by_the_end_of_the_manifest(self) -> ModelArtifacts | None:
-        return self._first_readable(entry for entry in self._own_entries() if self._is_unchanged(entry.label))
-
-    def by_the_whole_manifest(self, reader: ModelReader) -> ModelArtifacts:
-        found = reader.model.found
-        fresh, stale = self._sort_entries(reader)
-        for entry in fresh:
-            if (model := self._read(self._relabel(entry, reader.model), self._progress)) is not None:
-                self._discard(stale)
-                return model
-        model, on_disk = self._fetch(reader)
-        self.origin_ids = origin_ids_of(found)
-        stale += self._refuted
-        try:
-            kept = self._keep(reader, model, on_disk, stale)
-        except (OSError, UsageError) as error:
-            warn("The model was loaded, but not cached: %s", error)
-            kept = None
-        if kept is None:
-            self._discard(stale)
-        mapped = self._read(kept, Progress()) if kept and self._options.mmap else None
-        return model if mapped is None else mapped
-
-    def _fetch(self, reader: ModelReader) -> tuple[ModelArtifacts, Mapping[ShardChecksums, StoredFile]]:
-        """Load the model, with as many shards as can be from its other versions. Return those too."""
-        wanted = {file.checksums for file in reader.model.files}
-        # A file without checksums must be read through `reader`, which collects its stamp.
-        cached = {} if None in wanted else files_on_disk(self._entries())
-        on_disk = {checksums: file for checksums, file in cached.items() if checksums in wanted}
-        if on_disk and not self._refuted:
-            with suppress(
-                CorruptModelError
-            ):  # One may be damaged, or its entry may have been dropped just now.
-                mixed = ModelReader(with_lent_files(reader.model, on_disk))
-                return load_pinned(mixed, self._options, self._progress), on_disk
-        return load_pinned(reader, self._options, self._progress), {}
-
-    def _discard(self, entries: Iterable[Entry]) -> None:
-        for entry in entries:
-            if entry.path.exists():
-                self._folder.discard(entry.path)
-
-    def _entries(self) -> list[Entry]:
-        return sorted(self._folder.entries(f"{self._location}-*"), key=Entry.last_used, reverse=True)
-
-    def _own_entries(self) -> list[Entry]:
-        return [
-            e for e in self._entries() if self._request in e.label.requests and self._has_the_weights(e.label)
-        ]
-
-    def _has_the_weights(self, label: Label) -> bool:
-        return label.selection in (None, self._selection)
-
-    def _is_unchanged(self, label: Label) -> bool:
-        urls = [url for url in (self._usual_url, self._remote.url) if key_of(url) == label.manifest_key]
-        if not urls or label.file_stamps or label.version is None:
-            return False
-        return manifest_matches(self._remote.storage, urls[0], label.manifest_size, label.manifest_stamp)
-
-    def _sort_entries(self, reader: ModelReader) -> tuple[list[Entry], list[Entry]]:
-        """Return the entries that hold this model, and this request's entries of other versions."""
-        found, fresh, stale = reader.model.found, [], []
-        manifest_hash = short_hash(found.data)
-        for entry in self._entries():
-            label = entry.label
-            is_own = self._request in label.requests
-            if label.source_digest != manifest_hash:
-                if is_own:
-                    stale.append(entry)
-            elif self._has_the_weights(label) and (is_own or not label.file_stamps):
-                if files_match(reader, label.file_stamps):
-                    fresh.append(entry)
-                else:
-                    self._folder.discard(entry.path)
-        return fresh, stale
-
-    def _relabel(self, entry: Entry, source: StoredModel) -> Entry:
-        others = [request for request in entry.label.requests if request != self._request]
-        label = replace(
-            entry.label,
-            requests=[self._request, *others][:_REQUESTS_REMEMBERED],
-            manifest_key=key_of(source.url),
-            manifest_stamp=manifest_stamp(source.found.manifest),
-            version=source.found.version,
-        )
-        if label != entry.label:
-            with suppress(OSError):
-                self._folder.write_label(entry.path, label)
-        return Entry(entry.path, label)
-
-    def _keep(
-        self,
-        reader: ModelReader,
-        model: ModelArtifacts,
-        on_disk: Mapping[ShardChecksums, StoredFile],
-        stale: list[Entry],
-    ) -> Entry | None:
-        contents, found = contents_of(model), reader.model.found
-        size = sum(tensor.nbytes for group in contents.groups for tensor in group.stored)
-        if not self._options.verify_checksums or size > self._folder.limit:
-            return None
-        with self._folder.scratch() as scratch:
-            label = Label(
-                url=redact(found.url),
-                requests=[self._request],
-                selection=self._selection if contents.origin_ids else None,
-                source_digest=short_hash(found.data),
-                own_digest=short_hash(write_entry(scratch, contents, reader.model, on_disk)),
-                manifest_key=key_of(reader.model.url),
-                manifest_size=len(found.data),
-                manifest_stamp=manifest_stamp(found.manifest),
-                file_stamps=file_stamps(reader),
-                marks=sorted(origin_ids_of(found)),
-                version=found.version,
-            )
-            self._discard(stale)  # Before the cache is trimmed, or a model that is still wanted might go.
-            name = f"{self._location}-{key_of(self._request, label.selection, label.source_digest)}"
-            return self._folder.commit(scratch, name, label)
-
-    def _is_as_pinned(self, model: ModelArtifacts) -> bool:
-        """The storage may have what an entry lacks, so only offline is a mismatch the last word."""
-        try:
-            require_digest(model, self._options.digest, self._remote.url)
-        except CorruptModelError:
-            if self._is_offline:
-                raise
-            return False
-        return True
-
-    def _first_readable(self, entries: Iterable[Entry]) -> ModelArtifacts | None:
-        models = (self._read(entry, self._progress) for entry in entries)
-        return next((model for model in models if model is not None), None)
-
-    def _read(self, entry: Entry, progress: Progress) -> ModelArtifacts | None:
-        """Return None, and drop the entry, if it is damaged. Any other failure says nothing against it."""
-        options = replace(self._options, weights=None if entry.label.selection else self._options.patterns)
-        with suppress(OSError):
-            os.utime(entry.path)
-        model = None
-        with suppress(CorruptModelError, ModelNotFoundError):
-            found = find_model(*open_storage(entry.path / MANIFEST))
-            if short_hash(found.data) == entry.label.own_digest:
-                model = load_model(ModelReader(StoredModel.of(found)), options, progress)
-        if model is None:
-            self._folder.discard(entry.path)
-            return None
-        if not self._is_as_pinned(model):
-            self._refuted.append(entry)
-            return None
-        document, groups, own_ids = contents_of(model)
-        self.origin_ids = frozenset(entry.label.marks)
-        origin_ids = self.origin_ids if entry.label.selection or own_ids else frozenset()
-        return assemble(document, groups, origin_ids, model.weights, entry.label.version)

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Callable, Collection, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import TypeAlias
 
-from ..._errors import CorruptModelError, StorageError
+from ..._errors import CorruptModelError, ModelstowError, StorageError
 from ..._format.history import History
 from ..._format.shards import inside_folder, is_kept_name, is_shard_name, looks_like_shard, tag_of
+from ..._log import warn
 from ..._storage.errors import with_url
 from ..._storage.storage import Storage
 from ..finding import FoundModel, ManifestFile, read_if_present
@@ -176,3 +177,12 @@ def _delete(folder: Folder, paths: Sequence[str]) -> list[str]:
     urls = [folder.url_of(path) for path in paths]
     folder.storage.delete(urls)
     return urls
+
+
+@contextmanager
+def only_a_warning() -> Iterator[None]:
+    """After the commit the change is made, whatever else fails."""
+    try:
+        yield
+    except ModelstowError as error:
+        warn("The model was saved, but the shards that it replaced remain: %s", error)

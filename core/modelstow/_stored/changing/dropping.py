@@ -15,7 +15,7 @@ from ..._plugins.store import Upload
 from ..._storage.errors import with_url
 from ..._text import quoted
 from ..finding import FoundModel, ManifestFile, read_if_present
-from ..versions import history_name, is_called, kept_version
+from ..versions import history_name, is_called, kept_version, manifest_of
 from .cleanup import delete_unused, files_of_versions, full_search, unused_files
 from .commit import Commit, NothingToDoError, State, is_lack_of_room, manifest_upload
 from .conditions import Conditions
@@ -39,11 +39,8 @@ def remove_version(found: FoundModel, wanted: str, if_version: str | None, *, dr
             raise with_url(UsageError, commit.url, cause)
         return (kept_version(model.manifest, model.history, wanted),)
 
-    if found.manifest is None:
-        raise with_url(ModelNotFoundError, found.url, "a graph without a manifest has no versions")
-    return drop_versions(
-        Commit(found.manifest.storage, found.manifest.url, found.manifest), choose, dry_run=dry_run
-    )
+    current = manifest_of(found)
+    return drop_versions(Commit(current.storage, current.url, current), choose, dry_run=dry_run)
 
 
 def drop_versions(commit: Commit, choose: Choice, *, dry_run: bool) -> list[str]:
@@ -63,6 +60,8 @@ def drop_versions(commit: Commit, choose: Choice, *, dry_run: bool) -> list[str]
 
 
 class _Drop:
+    """One deletion of kept versions. `paths` is what only they need, once `decide` has run."""
+
     def __init__(self, commit: Commit, choose: Choice) -> None:
         self._commit, self._folder, self._choose = commit, commit.folder, choose
         self._new = NewFiles(commit)

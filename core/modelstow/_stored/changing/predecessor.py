@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Collection, Mapping
+from contextlib import suppress
 from typing import NamedTuple
 
-from ..._errors import AccessDeniedError, ModelNotFoundError, ModelstowError
+from ..._errors import AccessDeniedError, ModelNotFoundError
 from ..._format.checksums import checksums_of
 from ..._format.history import History, KeptVersion, files_of
 from ..._format.manifest_writing import amend
 from ..._format.record import Companion
 from ..._format.shards import inside_folder, new_kept_name, new_tag, tag_of, topology_name
-from ..._log import warn
 from ..._plugins.store import Access
 from ..companions import fingerprint_of, label_names, read_beside
 from ..finding import FoundModel, ManifestFile, read_if_present
@@ -151,12 +150,3 @@ def _companions_to_keep(
         if own is None or fingerprint_of(data) not in (own.checksums.fingerprint, own.replaces):
             companions[name] = new.put_companion(data, storage.access(manifest.beside(name)) or access)
     return companions
-
-
-@contextmanager
-def only_a_warning() -> Iterator[None]:
-    """After the commit the change is made, whatever else fails."""
-    try:
-        yield
-    except ModelstowError as error:
-        warn("The model was saved, but the shards that it replaced remain: %s", error)

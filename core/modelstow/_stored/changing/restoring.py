@@ -13,23 +13,23 @@ from ..finding import FoundModel, ManifestFile, read_manifest
 from ..model import StoredModel
 from ..reading.attempt import ModelReader
 from ..results import SaveResult
-from ..versions import is_called, kept_version
-from .cleanup import delete_retired
+from ..versions import is_called, kept_version, manifest_of
+from .cleanup import delete_retired, only_a_warning
 from .commit import Commit, NothingToDoError, State, manifest_upload
 from .conditions import Conditions
 from .draft import NamedFile
 from .named_files import NamedFiles, fingerprints_in, replacing
 from .new_files import NewFiles
-from .predecessor import Predecessor, normal_files, only_a_warning
+from .predecessor import Predecessor, normal_files
 
 
 def restore_version(found: FoundModel, wanted: str, if_version: str | None) -> SaveResult:
-    if found.manifest is None:
-        raise with_url(ModelNotFoundError, found.url, "a graph without a manifest has no versions")
-    return _Restoration(found.manifest, wanted, Conditions(if_version)).run()
+    return _Restoration(manifest_of(found), wanted, Conditions(if_version)).run()
 
 
 class _Restoration:
+    """One call of `restore`. `_restored` is the manifest of the wanted version."""
+
     def __init__(self, current: ManifestFile, wanted: str, conditions: Conditions) -> None:
         self._commit = Commit(current.storage, current.url, current)
         self._new, self._named = NewFiles(self._commit), NamedFiles(self._commit)

@@ -41,10 +41,10 @@ class Stock:
     @classmethod
     def of(cls, base: ManifestFile, taken: Collection[str], look: Callable[[], Snapshot | None]) -> Stock:
         """The files of the version that is being replaced. Only tagged ones are sure to stay as they are."""
-        files, seen = {}, set(taken)
+        files, in_use = {}, set(taken)
         for place, (name, entry) in enumerate(base.outline().entries.items()):
             with suppress(CorruptModelError):
-                if tag_of(name) and name not in seen:
+                if tag_of(name) and name not in in_use:
                     files[place] = Shelved(name, ShardChecksums.parse(entry))
         folder = Folder.of(base.storage, base.url)
         return cls(files, lambda file: _is_intact(folder, file, look))

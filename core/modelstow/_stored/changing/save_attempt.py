@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime, timezone
 from typing import NamedTuple
 
@@ -128,18 +128,17 @@ class SaveAttempt:
         is_kept = self._options.keep_previous or self.old.label
         older = self.old.kept(self.commit, self.new, displaced, access) if is_kept else self.old.history
         self._history = self._carried + older
-        self._record = Record(
-            label=self._options.label, history=self.old.pointer_to(self._history, self.new, access)
-        )
-        if edition.tag or self._options.label:
-            self._record = self._record._replace(commit=edition.tag or new_tag(), saved_at=_now())
-        if edition.tag:
-            own = {
-                name: self.new.put_companion(file.data, both(access, file.readers))
-                for name, file in draft.files.items()
-            }
-            self._record = self._record._replace(companions=replacing(own, displaced))
+        self._record = self._new_record(self.old.pointer_to(self._history, self.new, access), displaced)
         self.new.flush()
+
+    def _new_record(self, history: str | None, displaced: Mapping[str, bytes]) -> Record:
+        """With plain names it has as little as can be, so that the save is reproducible."""
+        tag, label, access = self._edition.tag, self._options.label, self.readers.manifest
+        if tag is None:
+            return Record(new_tag(), _now(), label, history=history) if label else Record(history=history)
+        files = self._draft.files.items()
+        own = {name: self.new.put_companion(data, both(access, readers)) for name, (data, readers) in files}
+        return Record(tag, _now(), label, replacing(own, displaced), history)
 
     def _stock(self, base: ManifestFile | None) -> Stock:
         """The old shards that may be named again: only a swap keeps them alive until then."""
@@ -155,15 +154,12 @@ class SaveAttempt:
         return Stock.of(base, self._edition.names, self.commit.look) if base and may_reuse else Stock({})
 
     def _taken_names(self) -> set[str]:
-        survival = (
-            None
-            if self._edition.tag
-            else look_for(self.commit.folder, self._plain_names(), self._target.name)
-        )
-        return set(self._plain_names()).intersection(survival.snapshot.listing) if survival else set()
-
-    def _plain_names(self) -> list[str]:
-        return [file.name for file in self._edition.files]
+        """The plain shard names that are in the folder already."""
+        if self._edition.tag:
+            return set()
+        names = {file.name for file in self._edition.files}
+        survival = look_for(self.commit.folder, names, self._target.name)
+        return names.difference(survival.missing) if survival else set()
 
     def reach(self) -> set[str]:
         """Every file that the new manifest needs, for itself and for its kept versions."""

@@ -11,12 +11,11 @@ from ..._storage.progress import Progress
 from ..finding import FoundModel
 from ..options import SaveOptions
 from ..results import SaveResult
-from .cleanup import delete_retired
+from .cleanup import delete_retired, only_a_warning
 from .commit import State
 from .draft import Draft
 from .folder import Listing
 from .named_files import NamedFiles
-from .predecessor import only_a_warning
 from .removing import remove_if_unchanged
 from .save_attempt import SaveAttempt, Terms
 from .target import Target
