@@ -209,7 +209,7 @@ def test_a_move_carries_the_history_and_joins_the_targets(enforcing):
     enforcing.move("a", "b")
     versions = enforcing.versions("b")
     assert labels(versions) == ["v2", None, "v0", "theirs"]
-    assert [version.saved_at for version in versions][1:3] == times[1:]
+    assert [version.saved_at for version in versions][:3] == times
     for version, expected in zip(versions, [*reversed(values), weights(9)], strict=True):
         assert_weights(enforcing.load("b", version=version.version), expected)
     assert len(shards_among(enforcing.names())) == 6

@@ -47,8 +47,9 @@ def copy_and_verify(
 
     home = Folder.of(source.home.storage, source.home.url)
     named = {name: NamedFile(data, home.storage.access(home.url_of(name))) for name, data in files.items()}
-    terms = Terms(check_occupant, Readers.of(source), kept_versions_of(source))
-    options = replace(options, label=reader.model.manifest.record.label)
+    record = reader.model.manifest.record
+    terms = Terms(check_occupant, Readers.of(source), kept_versions_of(source), record.saved_at)
+    options = replace(options, label=record.label)
     saved = save_model(replace(Draft.of_stored(reader, None), files=named), target, options, progress, terms)
     if saved.replaced and saved.replaced.version == version_of(saved.manifest):
         # Plain names gave the same manifest again, so a move the other way could not notice this one.

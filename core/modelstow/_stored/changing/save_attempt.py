@@ -41,6 +41,7 @@ class Terms(NamedTuple):
     readers: Readers = Readers()
     """Nobody else may be able to read the result."""
     history: Sequence[CarriedVersion] = ()
+    saved_at: str | None = None
 
 
 class SaveAttempt:
@@ -134,11 +135,12 @@ class SaveAttempt:
     def _new_record(self, history: str | None, displaced: Mapping[str, bytes]) -> Record:
         """With plain names it has as little as can be, so that the save is reproducible."""
         tag, label, access = self._edition.tag, self._options.label, self.readers.manifest
+        saved_at = self._terms.saved_at or _now()
         if tag is None:
-            return Record(new_tag(), _now(), label, history=history) if label else Record(history=history)
+            return Record(new_tag(), saved_at, label, history=history) if label else Record(history=history)
         files = self._draft.files.items()
         own = {name: self.new.put_companion(data, both(access, readers)) for name, (data, readers) in files}
-        return Record(tag, _now(), label, replacing(own, displaced), history)
+        return Record(tag, saved_at, label, replacing(own, displaced), history)
 
     def _stock(self, base: ManifestFile | None) -> Stock:
         """The old shards that may be named again: only a swap keeps them alive until then."""
