@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import TypeVar
 
-from .._errors import AccessDeniedError, ModelNotFoundError
+from .._errors import AccessDeniedError, CorruptModelError, ModelNotFoundError
 from .._format import history as history_format
 from .._format.history import History, KeptVersion
 from .._format.shards import is_kept_name
 from .._log import warn
-from .._storage.errors import naming_file, with_url
+from .._storage.errors import corrupt, with_url
 from .._storage.storage import Storage
 from .._text import Url, listing, quoted
 from .finding import FoundModel, ManifestFile, read_manifest
@@ -60,8 +60,13 @@ def read_history(manifest: ManifestFile | None) -> History:
 
 
 def read_history_at(storage: Storage, url: str) -> History:
-    with naming_file(url):
-        return history_format.parse(read_manifest(storage, url).data)
+    data = read_manifest(storage, url).data
+    try:
+        return history_format.parse(data)
+    except CorruptModelError as error:
+        raise corrupt(
+            url, f"{error}; if you delete it, each kept version still loads from its own file"
+        ) from None
 
 
 def warn_of_a_missing_history(error: ModelNotFoundError) -> None:

@@ -1,4 +1,5 @@
 import json
+import shutil
 import stat
 from datetime import datetime, timezone
 
@@ -253,6 +254,16 @@ def test_labelled_versions_outlive_another_tools_overwrite(tmp_path, caplog):
     assert sorted(file.name for file in tmp_path.iterdir()) == [*result.shards, "model.json"]
 
 
+def test_a_backup_elsewhere_is_no_reason_to_prune_a_labelled_version(tmp_path):
+    modelstow.save(weights(1), tmp_path / "site", label="v1")
+    shutil.copytree(tmp_path / "site", tmp_path / "backup")
+    modelstow.save(weights(2), tmp_path / "site")
+    url = modelstow.versions(tmp_path / "site")[1].url
+    write_files(tmp_path / "site", foreign_files(weights(3)))
+    modelstow.prune(tmp_path, grace=0)
+    assert_weights(modelstow.load(url), weights(1))
+
+
 def test_a_missing_history_stops_nothing_and_a_damaged_one_is_named(tmp_path, caplog):
     modelstow.save(weights(1), tmp_path, label="v1")
     modelstow.save(weights(2), tmp_path)
@@ -260,7 +271,7 @@ def test_a_missing_history_stops_nothing_and_a_damaged_one_is_named(tmp_path, ca
     history.write_text('{"history": 1, "files": [], "versions": [{}]}')
     assert_weights(modelstow.load(tmp_path), weights(2))
     for call in (modelstow.versions, lambda url: modelstow.save(weights(3), url)):
-        with pytest.raises(modelstow.CorruptModelError, match=history.name):
+        with pytest.raises(modelstow.CorruptModelError, match=f"{history.name}: .*delete it"):
             call(tmp_path)
     history.unlink()
     assert len(modelstow.versions(tmp_path)) == 1

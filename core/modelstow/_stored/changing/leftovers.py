@@ -80,9 +80,7 @@ def survey(root: Folder, times: Times) -> list[FolderReport]:
         lambda: {folder: _read_notes(storage, files, times) for folder, files in ours.items()},
     )
     strays = _stray_versions(storage, ours.values(), usage)
-    live = {kept.version for model in usage.models.values() for kept in model.history}
-    live.update(model.version for model in usage.models.values())
-    lost = {url: stray.label for url, stray in strays.items() if stray.label and stray.version not in live}
+    lost = _lost_labels(storage, strays, usage)
     read_usage(storage, list(lost), usage)
     usage.names.update(storage.split(url)[1] for url in lost)
     link_targets = targets_of_links(storage, ours.values(), usage, doomed=())
@@ -117,6 +115,19 @@ def _stray_versions(storage: Storage, listings: Iterable[Listing], usage: Usage)
     return read_usage(storage, urls).models
 
 
+def _lost_labels(storage: Storage, strays: Mapping[str, Neighbour], usage: Usage) -> dict[str, str]:
+    """A stray with a label may be the only copy of its version, unless a model in its folder has it too."""
+    live = set()
+    for url, model in usage.models.items():
+        versions = [model.version, *(kept.version for kept in model.history)]
+        live.update((storage.split(url)[0], version) for version in versions)
+    return {
+        url: stray.label
+        for url, stray in strays.items()
+        if stray.label and (storage.split(url)[0], stray.version) not in live
+    }
+
+
 def _unlabelled(model: Neighbour) -> History:
     return tuple(kept for kept in model.history if not kept.label and kept.version != model.version)
 
@@ -137,10 +148,7 @@ def _dated(
     # A save by version 0.1 may have kept any shard that has no note.
     last_save_by_0_1 = _latest(times[url] for url in listing.values() if url in usage.without_commit)
     return [
-        Leftover(
-            name,
-            _latest([last_file_of_save[tag_of(name)], last_note.get(name, last_save_by_0_1)]),
-        )
+        Leftover(name, _latest([last_file_of_save[tag_of(name)], last_note.get(name, last_save_by_0_1)]))
         for name in names
     ]
 
