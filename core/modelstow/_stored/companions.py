@@ -60,8 +60,3 @@ def read_own_copy(manifest: ManifestFile, companion: Companion) -> bytes:
     if checksums_of([data]) != companion.checksums:
         raise corrupt(url, "it is damaged: its checksum is wrong")
     return data
-
-
-def read_own_copies(manifest: ManifestFile) -> dict[str, bytes]:
-    """The files that a version was published or kept with."""
-    return {name: read_own_copy(manifest, own) for name, own in manifest.outline().record.companions.items()}

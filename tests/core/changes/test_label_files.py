@@ -246,3 +246,16 @@ def test_an_included_file_cannot_take_the_manifests_place(export, tmp_path):
     with pytest.raises(modelstow.UsageError, match="has this name too"):
         modelstow.copy(export(1) / "other.json", tmp_path / "b", include="*.json")
     assert not (tmp_path / "b").exists()
+
+
+def test_every_copy_of_private_labels_is_private(export, tmp_path):
+    site = tmp_path / "site"
+    modelstow.save(weights(), site, label="none")
+    write_files(site, {"labels.txt": b"secret 0"}).joinpath("labels.txt").chmod(0o600)
+    for number in (1, 2):
+        modelstow.copy(export(number, b"secret %d" % number), site, label=f"v{number}")
+    modelstow.move(site, tmp_path / "moved")
+    (tmp_path / "moved/labels.txt").unlink()
+    modelstow.restore(tmp_path / "moved", "v1")
+    copies = [file for file in (tmp_path / "moved").iterdir() if file.read_bytes().startswith(b"secret")]
+    assert [file.stat().st_mode & 0o777 for file in copies] == [0o600] * 4

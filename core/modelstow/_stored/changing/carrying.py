@@ -10,16 +10,16 @@ from ..._format.history import History, KeptVersion
 from ..._format.record import Record, version_of
 from ..._format.shards import new_kept_name, new_tag
 from ..._workers import Workers
-from ..companions import read_own_copies
 from ..finding import FoundModel, ManifestFile, read_if_present
 from ..model import StoredModel
 from ..reading.attempt import ModelReader
 from .draft import Draft
 from .edition import Edition
+from .named_files import own_files_of
 from .new_files import NewFiles
 from .reuse import Stock
 from .shard_writer import ShardWriter
-from .target import Readers
+from .target import Readers, both
 
 
 class CarriedVersion(NamedTuple):
@@ -51,12 +51,13 @@ def write_versions(
         edition = Edition(draft, None, new_tag())
         edition.store(writer, Stock(dict(enumerate(shelf))), workers)
         shelf += edition.written.values()
+        files = own_files_of(source).items()
         own = {
-            name: new.put_companion(data, readers.manifest) for name, data in read_own_copies(source).items()
+            name: new.put_companion(file.data, both(readers.manifest, file.readers)) for name, file in files
         }
         path = new_kept_name()
         manifest = edition.manifest(manifest_name, Record(edition.tag, kept.saved_at, kept.label, own), {})
         new.put(path, manifest, readers.manifest)
-        files = (*edition.names, *(companion.path for companion in own.values()))
-        history.append(KeptVersion(version_of(manifest), kept.label, kept.saved_at, time.time(), path, files))
+        paths = (*edition.names, *(companion.path for companion in own.values()))
+        history.append(KeptVersion(version_of(manifest), kept.label, kept.saved_at, time.time(), path, paths))
     return tuple(history)

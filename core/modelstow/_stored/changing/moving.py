@@ -16,7 +16,7 @@ from ..._storage.progress import Progress
 from ..._storage.reader import Reader, changed
 from ..._text import quoted, shown
 from ..._workers import run_all
-from ..companions import read_beside, read_own_copies
+from ..companions import read_beside
 from ..finding import FoundModel, ManifestFile, read_if_present
 from ..model import StoredFile, StoredModel
 from ..options import SaveOptions
@@ -27,6 +27,7 @@ from ..versions import read_history, warn_of_a_missing_history
 from .carrying import CarriedVersion, versions_to_carry
 from .draft import Draft, NamedFile
 from .folder import Folder
+from .named_files import own_files_of
 from .save_attempt import Terms
 from .saving import save_model
 from .target import Readers, Target
@@ -84,7 +85,7 @@ def _verify_kept_versions(manifest: ManifestFile, count: int) -> None:
         raise _not_as_written(manifest.url)
     entries = {}
     for _, file in versions:
-        read_own_copies(file)
+        own_files_of(file)
         entries.update(file.outline().entries)
     files = [
         StoredFile(manifest.storage, manifest.beside(path), ShardChecksums.parse(entry))

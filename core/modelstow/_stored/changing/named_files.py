@@ -21,6 +21,7 @@ from ..finding import ManifestFile, read_if_present
 from .commit import Commit
 from .draft import NamedFile
 from .neighbours import likely_manifests, read_usage
+from .new_files import NewFiles
 from .predecessor import Predecessor
 from .target import both
 
@@ -49,6 +50,18 @@ class NamedFiles(NamedTuple):
             )
             raise with_url(TargetExistsError, folder.url_of(doubtful[0]), cause)
         return {name: data or b"" for name, data in displaced.items()}
+
+    def put_own_copies(
+        self, files: Mapping[str, NamedFile], new: NewFiles, access: Access | None
+    ) -> dict[str, Companion]:
+        """Write the copies that a manifest will name. Each is as private as the file that has its name."""
+        folder = self.commit.folder
+        return {
+            name: new.put_companion(
+                data, both(both(access, readers), folder.storage.access(folder.url_of(name)))
+            )
+            for name, (data, readers) in files.items()
+        }
 
     def publish(self, files: Mapping[str, NamedFile], version: str, access: Access | None) -> None:
         """Write the files of the version that was just published."""
@@ -105,13 +118,15 @@ class NamedFiles(NamedTuple):
                 return
             version = latest.version
             with suppress(CorruptModelError):  # It has been replaced too, or is damaged.
-                self._write(_own_files(latest, names), access)
+                self._write(own_files_of(latest, names), access)
 
 
-def _own_files(manifest: ManifestFile, names: Collection[str]) -> dict[str, NamedFile]:
-    companions = manifest.outline().record.companions
+def own_files_of(manifest: ManifestFile, names: Collection[str] | None = None) -> dict[str, NamedFile]:
+    """A version's own copies of the files beside it, or of those with some `names`."""
     return {
-        name: NamedFile(read_own_copy(manifest, own)) for name, own in companions.items() if name in names
+        name: NamedFile(read_own_copy(manifest, own), manifest.storage.access(manifest.beside(own.path)))
+        for name, own in manifest.outline().record.companions.items()
+        if names is None or name in names
     }
 
 

@@ -8,7 +8,7 @@ from ..._format.manifest_writing import amend
 from ..._plugins.store import Access, Upload
 from ..._storage.errors import with_url
 from ..._text import Url
-from ..companions import fingerprint_of, read_beside, read_own_copies
+from ..companions import fingerprint_of, read_beside
 from ..finding import FoundModel, ManifestFile, read_manifest
 from ..model import StoredModel
 from ..reading.attempt import ModelReader
@@ -18,7 +18,7 @@ from .cleanup import delete_retired, only_a_warning
 from .commit import Commit, NothingToDoError, State, manifest_upload
 from .conditions import Conditions
 from .draft import NamedFile
-from .named_files import NamedFiles, fingerprints_in, replacing
+from .named_files import NamedFiles, fingerprints_in, own_files_of, replacing
 from .new_files import NewFiles
 from .predecessor import Predecessor, normal_files
 
@@ -71,7 +71,10 @@ class _Restoration:
             self._write_files()
         # Another tool's shards have been measured. They may be in a subfolder, where no listing shows them.
         outline = self._restored.outline()
-        own = [self._restored.storage.split(self._restored.url)[1], *outline.entries]
+        own = [
+            self._restored.storage.split(self._restored.url)[1],
+            *(path for path in outline.entries if "/" not in path),
+        ]
         self._commit.confirm([*own, *(self._reach & self._new.names)], needs_base=True)
         return manifest_upload(self._manifest, self._access)
 
@@ -90,7 +93,7 @@ class _Restoration:
             self._restored = read_manifest(base.storage, base.beside(kept.path))
             reader = _reader_of(self._restored)
             reader.indexed(reader.model.groups)
-            self._files = {name: NamedFile(data) for name, data in read_own_copies(self._restored).items()}
+            self._files = own_files_of(self._restored)
         except (ModelNotFoundError, CorruptModelError):
             self._commit.check_base()
             raise
@@ -110,9 +113,8 @@ class _Restoration:
     def _clean_up(self) -> None:
         commit, old = self._commit, self._old
         if old.manifest:
-            not_its_own = {
-                n: mark for n, mark in fingerprints_in(old.manifest).items() if n not in self._files
-            }
+            came_with_it = fingerprints_in(old.manifest).items()
+            not_its_own = {name: mark for name, mark in came_with_it if name not in self._files}
             self._named.delete(not_its_own, self._restored.version, old)
         if snapshot := commit.folder.snapshot():
             delete_retired(
@@ -127,8 +129,8 @@ def _reader_of(manifest: ManifestFile) -> ModelReader:
 def _out_of_date(manifest: ManifestFile) -> dict[str, NamedFile]:
     """The files that a commit did not get to write, because it failed just after its swap."""
     files, companions = {}, manifest.outline().record.companions
-    for name, data in read_own_copies(manifest).items():
+    for name, file in own_files_of(manifest).items():
         present = read_beside(manifest.storage, manifest.beside(name))
         if present is None or fingerprint_of(present) == companions[name].replaces:
-            files[name] = NamedFile(data)
+            files[name] = file
     return files

@@ -30,7 +30,7 @@ from .new_files import NewFiles
 from .predecessor import Predecessor
 from .reuse import Stock
 from .shard_writer import ShardWriter
-from .target import Readers, Target, both
+from .target import Readers, Target
 
 
 class Terms(NamedTuple):
@@ -138,8 +138,7 @@ class SaveAttempt:
         saved_at = self._terms.saved_at or _now()
         if tag is None:
             return Record(new_tag(), saved_at, label, history=history) if label else Record(history=history)
-        files = self._draft.files.items()
-        own = {name: self.new.put_companion(data, both(access, readers)) for name, (data, readers) in files}
+        own = NamedFiles(self.commit).put_own_copies(self._draft.files, self.new, access)
         return Record(tag, saved_at, label, replacing(own, displaced), history)
 
     def _stock(self, base: ManifestFile | None) -> Stock:
