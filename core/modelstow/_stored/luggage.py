@@ -7,10 +7,11 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from .._errors import ModelNotFoundError, StorageError, TransientError, UsageError
+from .._errors import AccessDeniedError, ModelNotFoundError, StorageError, TransientError, UsageError
 from .._format import limits
 from .._format.checksums import checksums_of
 from .._format.diagnosis import is_web_page
+from .._format.record import Companion
 from .._format.shards import inside_folder, is_kept_name, is_shard_name, temporary_name
 from .._log import warn
 from .._storage.errors import naming_file, with_url
@@ -18,7 +19,7 @@ from .._storage.reader import changed
 from .._text import quoted
 from .._workers import run_all
 from .companions import check_size, fingerprint_of, is_label_name, label_names, read_beside, read_own_copy
-from .finding import FoundModel, read_if_present
+from .finding import FoundModel, ManifestFile, read_if_present
 
 _WILDCARD = re.compile(r"[*?[]")
 
@@ -116,10 +117,19 @@ class _Source:
                 read_beside(self.storage, url) if is_wanted or self.listed is not None else self._guess(url)
             )
         if own and self._manifest and (data is None or fingerprint_of(data) == own.replaces):
-            return read_own_copy(self._manifest, own)
+            data = self._own_copy(self._manifest, own, is_needed=self._is_kept or data is not None)
         if data is None and is_wanted:
             raise with_url(ModelNotFoundError, url, "not found")
         return data
+
+    def _own_copy(self, manifest: ManifestFile, own: Companion, *, is_needed: bool) -> bytes | None:
+        """If neither the file nor its copy is there, someone has taken the model without it."""
+        try:
+            return read_own_copy(manifest, own)
+        except (ModelNotFoundError, AccessDeniedError):
+            if is_needed:
+                raise
+            return None
 
     def _guess(self, url: str) -> bytes | None:
         """Ask for a file that may not exist. Servers have many ways to say that it does not."""
@@ -156,8 +166,9 @@ class _Source:
                 "This server fails for every missing file, so labels may be left out: %s",
                 self._failed_guesses[0],
             )
-        manifest, recorded = self._manifest, {name: own.checksums for name, own in self._recorded.items()}
-        if manifest and any(checksums_of([data]) != recorded.get(name) for name, data in files.items()):
+        recorded = {name: own.checksums for name, own in self._recorded.items()}
+        manifest = self._manifest
+        if manifest and recorded != {name: checksums_of([data]) for name, data in files.items()}:
             latest = read_if_present(manifest.storage, manifest.url)
             if latest is None or latest.version != manifest.version:
                 raise changed(manifest.url)

@@ -259,3 +259,15 @@ def test_every_copy_of_private_labels_is_private(export, tmp_path):
     modelstow.restore(tmp_path / "moved", "v1")
     copies = [file for file in (tmp_path / "moved").iterdir() if file.read_bytes().startswith(b"secret")]
     assert [file.stat().st_mode & 0o777 for file in copies] == [0o600] * 4
+
+
+@pytest.mark.parametrize("labels", [None, b"cat"])
+def test_a_model_that_was_taken_without_its_own_copies_still_works(export, tmp_path, labels):
+    site = tmp_path / "site"
+    modelstow.copy(export(1, b"cat"), site, label="v1")
+    for file in [*site.glob("beside.*"), *([] if labels else [site / "labels.txt"])]:
+        file.unlink()
+    assert modelstow.copy(site, tmp_path / "copy").carried == (("labels.txt",) if labels else ())
+    modelstow.copy(export(2, b"dog"), site)
+    modelstow.restore(site, "v1")
+    assert [file.read_bytes() for file in site.glob("labels.txt")] == ([labels] if labels else [])

@@ -138,7 +138,8 @@ def _companions_to_keep(
     edited for the next version.
     """
     storage, outline = manifest.storage, manifest.outline()
-    companions, beside, snapshot = dict(outline.record.companions), dict(displaced), commit.look()
+    beside, snapshot, recorded = dict(displaced), commit.look(), outline.record.companions
+    companions = {name: own for name, own in recorded.items() if not snapshot or own.path in snapshot.listing}
     for name in label_names(storage.split(manifest.url)[1]):
         is_known = name in companions or name in beside or name in outline.paths
         if not is_known and (snapshot is None or name in snapshot.listing):

@@ -85,7 +85,10 @@ def refuse_a_kept_version(found: FoundModel) -> None:
 
 
 class _Removal:
-    """`fingerprints` is of the files beside the model that go with it. None for those that it came with."""
+    """One deletion of a whole model.
+
+    `fingerprints` is of the files beside the model that go with it. None stands for those that it came with.
+    """
 
     def __init__(
         self,
@@ -96,25 +99,17 @@ class _Removal:
         fingerprints: Mapping[str, str] | None = None,
     ) -> None:
         self.commit = Commit(manifest.storage, manifest.url, manifest)
-        self._found, self._check, self._keep_shards, self._fingerprints = (
-            found,
-            check,
-            keep_shards,
-            fingerprints,
-        )
+        self._found, self._check = found, check
+        self._keep_shards, self._fingerprints = keep_shards, fingerprints
         self._old = Predecessor()
         self._paths: list[str] = []
 
     def _decide(self, current: ManifestFile | None) -> None:
         self._check(current)
-        self._old = old = Predecessor.read(
-            self.commit, FoundModel(current.storage, current) if current else None
-        )
-        own = (
-            old.own_files() | files_of_versions(current, old.history)
-            if current and not self._keep_shards
-            else ()
-        )
+        found = FoundModel(current.storage, current) if current else None
+        self._old, own = Predecessor.read(self.commit, found), set[str]()
+        if current and not self._keep_shards:
+            own = self._old.own_files() | files_of_versions(current, self._old.history)
         self._paths = unused_files(self.commit.folder, sorted(own), full_search, ignoring=self.commit.url)
 
     def _named_files(self) -> Mapping[str, str]:
