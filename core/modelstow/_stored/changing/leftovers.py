@@ -117,7 +117,7 @@ def _stray_versions(storage: Storage, listings: Iterable[Listing], usage: Usage)
 
 def _lost_labels(storage: Storage, strays: Mapping[str, Neighbour], usage: Usage) -> dict[str, str]:
     """A stray with a label may be the only copy of its version, unless a model in its folder has it too."""
-    live = set()
+    live: set[tuple[str, str]] = set()
     for url, model in usage.models.items():
         versions = [model.version, *(kept.version for kept in model.history)]
         live.update((storage.split(url)[0], version) for version in versions)
