@@ -45,6 +45,7 @@ def measure(folder, values, shard_size):
     same_as({n: np.array(v, object) if isinstance(v, list) else v for n, v in values.items()})(
         "copy", modelstow.load(target).weights
     )
+    modelstow.remove(target)
     figures["load, MiB"] = peak_growth(f"modelstow.load({source!r})")
     figures["copy, MiB"] = peak_growth(f"modelstow.copy({source!r}, {target!r})")
     return figures

@@ -21,7 +21,11 @@ def beside_photos(bench):
         same_as(values)(name, modelstow.load(folders[name]).weights)
         assert len(list(folders[name].glob("*.bin"))) == 1
 
-    savers = {name: partial(modelstow.save, values, folder) for name, folder in folders.items()}
+    def overwrite(folder):
+        next(iter(values.values()))[0] += 1  # Or the save would reuse the shard.
+        modelstow.save(values, folder)
+
+    savers = {name: partial(overwrite, folder) for name, folder in folders.items()}
     return bench.race("100 KB: local overwrite beside 500 photos", savers, check, calls=20)
 
 

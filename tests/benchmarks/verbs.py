@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 import time
+from pathlib import Path
 from statistics import median
 
 import modelstow
@@ -37,22 +38,26 @@ def timed(times, verb, call, *arguments, **options):
 def cycle(times, call, base, options, values, local):
     """One pass through the verbs. What each leaves behind is what the next one checks."""
     shared, web = {"storage_options": options}, base.startswith("http")
-    if not web:
-        for keep in (False, True):
-            timed(
-                times if call is api and keep else {},
-                "save",
-                modelstow.save,
-                values,
-                f"{base}/a",
-                keep_previous=keep,
-                **shared,
-            )
+    model = f"{base}/a/model.json"
+    if web:
+        emptied(Path(local))  # A copy must find no shards to reuse.
+    else:
+        old = modelstow.save({name: value + 1 for name, value in values.items()}, model, **shared)
+        saved = timed(
+            times if call is api else {}, "save", modelstow.save, values, model, keep_previous=True, **shared
+        )
+        assert not saved.reused
     if call is api:
-        same_as(values)(base, timed(times, "load", modelstow.load, f"{base}/a/model.json", **shared).weights)
-    for verb in ("inspect", "verify"):
-        assert timed(times, verb, call, verb, f"{base}/a/model.json", options=options)
-    timed(times, "copy", call, "copy", f"{base}/a/model.json", local if web else f"{base}/b", options=options)
+        same_as(values)(base, timed(times, "load", modelstow.load, model, **shared).weights)
+    for verb in ("inspect", "verify", "versions", "digest"):
+        assert timed(times, verb, call, verb, model, options=options)
+    assert timed(
+        times, "diff", call, "diff", model, api("versions", model, options=options)[1].url, options=options
+    )
+    if not web:
+        timed(times, "restore", call, "restore", model, old.version, options=options)
+        assert api("restore", model, saved.version, options=options).version == saved.version
+    timed(times, "copy", call, "copy", model, local if web else f"{base}/b", options=options)
     if not web:
         timed(times, "move", call, "move", f"{base}/b", f"{base}/c", options=options)
         assert len(timed(times, "list_models", call, "list_models", base, options=options)) == 2
@@ -62,12 +67,14 @@ def cycle(times, call, base, options, values, local):
     if not web:
         timed(times, "remove", call, "remove", f"{base}/c", options=options)
         assert len(api("list_models", base, options=options)) == 1
+        api("remove", model, options=options)
 
 
 def rows(bench):
     enter, values = bench.cleanup.enter_context, tensors(16, 40, seed=3)
     web = enter(servers.nginx(emptied(bench.folder / "nginx"), log=False))
-    modelstow.save(values, web.root / "a")
+    modelstow.save({name: value + 1 for name, value in values.items()}, web.root / "a")
+    modelstow.save(values, web.root / "a", keep_previous=True)
     places = {
         "local": (str(bench.folder / "local"), {}),
         "memory": ("memory://verbs", {}),
