@@ -115,14 +115,15 @@ def test_killed_writers_and_rollbacks_leave_every_kept_version_whole(make_folder
         lambda: folder.restore(random.choice(["v0", "v1"])),
         lambda: folder.prune(grace=0),
     ]
-    seen = set()
-    for _ in range(8):
+    for _ in range(6):
+        start, deadline = folder.inspect().version, time.monotonic() + 60
         with running(*((forever, act) for act in acts)):
-            time.sleep(rng.uniform(0.1, 0.5))
+            while folder.inspect().version == start:
+                assert time.monotonic() < deadline, "no writer got to publish"
+                time.sleep(0.01)
+            time.sleep(rng.uniform(0, 0.3))
         time.sleep(0.2)  # The server may still finish a dead writer's request.
         versions = folder.versions()
-        seen.add(versions[0].version)
         assert {"v0", "v1"} <= {version.label for version in versions}
         for version in versions:
             modelstow.verify(version.url, **folder.options)
-    assert len(seen) > 1
