@@ -60,7 +60,8 @@ def test_the_vectors_in_the_manual(tmp_path, index):
     assert modelstow.digest(tmp_path) == of_files(tmp_path) == expected
 
 
-def test_it_does_not_depend_on_the_writer_the_place_or_the_shards(tmp_path, folder):
+def test_it_does_not_depend_on_the_writer_the_place_or_the_shards(tmp_path, make_folder):
+    folder = make_folder("memory")
     values = {**mixed(), "large": np.arange(2_500_000, dtype=np.int32)}
     metadata = {"é": [None, True, -0.0, 1.0, 2**53 + 1, 2**60], "none": None}
     files = foreign_files(
