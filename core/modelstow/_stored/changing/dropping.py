@@ -14,7 +14,7 @@ from ..._format.shards import is_history_name, is_kept_name, tag_of
 from ..._plugins.store import Upload
 from ..._storage.errors import with_url
 from ..._text import quoted
-from ..finding import FoundModel, ManifestFile, read_if_present
+from ..finding import FoundModel, ManifestFile
 from ..versions import history_name, is_called, kept_version, manifest_of
 from .cleanup import delete_unused, files_of_versions, full_search, unused_files
 from .commit import Commit, NothingToDoError, State, is_lack_of_room, manifest_upload
@@ -116,7 +116,6 @@ class _Drop:
             storage.write(base.beside(name), rest)
             return deleted
 
-        commit.base = read_if_present(storage, commit.url)
         return commit.rehearse(drop) + self._delete_plain()
 
     def _delete_tagged(self, also: Sequence[str] = ()) -> list[str]:
