@@ -73,9 +73,11 @@ def take_turn(folder: Folder, manifest: str, kind: Kind) -> Turn:
             return Turn(kind, note, snapshot)
         withdraw(folder, note)
         _outwait(folder, list(rivals))
-    raise with_url(
-        StorageError, folder.url_of(manifest), "other writers keep changing it, so it was left alone"
-    )
+    raise too_busy(folder.url_of(manifest))
+
+
+def too_busy(url: str) -> ModelstowError:
+    return with_url(StorageError, url, "other writers keep changing it, so it was left alone")
 
 
 def _pauses() -> Iterator[float]:

@@ -10,8 +10,7 @@ from ..._format.history import History, KeptVersion
 from ..._format.record import Record, version_of
 from ..._format.shards import new_kept_name, new_tag
 from ..._workers import Workers
-from ..finding import FoundModel, ManifestFile, read_if_present
-from ..model import StoredModel
+from ..finding import ManifestFile, read_if_present
 from ..reading.attempt import ModelReader
 from .draft import Draft
 from .edition import Edition
@@ -47,7 +46,7 @@ def write_versions(
     history, shelf = [], list(current.written.values()) if current.tag else []
     writer = ShardWriter(new, readers.shards, lambda _: None)
     for kept, source in versions:
-        draft = Draft.of_stored(ModelReader(StoredModel.of(FoundModel(source.storage, source))), None)
+        draft = Draft.of_stored(ModelReader.of_manifest(source), None)
         edition = Edition(draft, None, new_tag())
         edition.store(writer, Stock(dict(enumerate(shelf))), workers)
         shelf += edition.written.values()

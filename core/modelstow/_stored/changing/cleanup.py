@@ -14,8 +14,7 @@ from ..._format.shards import inside_folder, is_kept_name, is_shard_name, looks_
 from ..._log import warn
 from ..._storage.errors import with_url
 from ..._storage.storage import Storage
-from ..finding import FoundModel, ManifestFile, read_if_present
-from ..model import StoredModel
+from ..finding import ManifestFile, read_if_present
 from ..reading.attempt import ModelReader
 from .announcing import announcing_deletion
 from .folder import Folder, Listing
@@ -78,9 +77,7 @@ def _paths_that_fit(manifest: ManifestFile, wanted: Collection[str]) -> set[str 
     fitting: set[str | None] = set()
     if wanted:
         with suppress(CorruptModelError):
-            reader = ModelReader(
-                StoredModel.of(FoundModel(manifest.storage, manifest), verify_checksums=False)
-            )
+            reader = ModelReader.of_manifest(manifest, verify_checksums=False)
             for group in reader.model.groups:
                 paths = set(map(inside_folder, group.entry.paths))
                 if not paths.isdisjoint(wanted):

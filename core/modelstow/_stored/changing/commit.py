@@ -26,7 +26,7 @@ from ..._storage.errors import with_url
 from ..._storage.storage import Storage
 from ..._workers import sleep
 from ..finding import ManifestFile, read_if_present
-from .announcing import Turn, look_for, take_turn, withdraw
+from .announcing import Turn, look_for, take_turn, too_busy, withdraw
 from .folder import Folder, Snapshot
 from .notes import Kind
 
@@ -148,7 +148,7 @@ class Commit:
                 continue
             finally:
                 self._end_turn()
-        raise self._too_busy()
+        raise too_busy(self.url)
 
     def publish(self, plan: Plan) -> None:
         """Swap in what `plan` gives. If the manifest has changed meanwhile, plan again."""
@@ -163,7 +163,7 @@ class Commit:
                 self._end_turn()
             if self.state in (State.DURABLE, State.VISIBLE):
                 return
-        raise self._too_busy()
+        raise too_busy(self.url)
 
     def _rounds(self) -> Iterator[int]:
         for conflicts in range(_MOST_CONFLICTS):
@@ -171,9 +171,6 @@ class Commit:
                 sleep(random.uniform(0, 0.002 * conflicts))
             self._looks.clear()
             yield conflicts
-
-    def _too_busy(self) -> ModelstowError:
-        return with_url(StorageError, self.url, "other writers keep changing it, so it was left alone")
 
     def _end_turn(self) -> None:
         turn, self._turn = self._turn, None

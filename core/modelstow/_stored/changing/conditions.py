@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 from ..._errors import ConflictError, UsageError
@@ -37,13 +36,9 @@ class Conditions(NamedTuple):
             raise with_url(
                 ConflictError, url, f"it is at version {found.version}, not at {quoted(self.if_version)}"
             )
-        for label in self._taken_labels(found, history):
-            raise with_url(ConflictError, url, f"the label {quoted(label)} is taken")
-
-    def _taken_labels(self, found: FoundModel, history: History) -> Iterable[str]:
         for label in self.new_labels:
             if is_called(found.manifest, label) or any(kept.is_called(label) for kept in history):
-                yield label
+                raise with_url(ConflictError, url, f"the label {quoted(label)} is taken")
 
 
 def no_model_at(url: str, if_version: str) -> Exception:

@@ -58,7 +58,7 @@ def copy_and_verify(
     written = read_if_present(target.storage, target.url)
     if not (written and written.holds(saved.manifest)):
         raise _not_as_written(target.url)
-    verify_model(ModelReader(StoredModel.of(FoundModel(target.storage, written))), Progress())
+    verify_model(ModelReader.of_manifest(written), Progress())
     _verify_kept_versions(written, len(terms.history))
     for name, data in files.items():
         if read_beside(target.storage, written.beside(name)) != data:

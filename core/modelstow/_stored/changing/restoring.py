@@ -10,7 +10,6 @@ from ..._storage.errors import with_url
 from ..._text import Url
 from ..companions import fingerprint_of, read_beside
 from ..finding import FoundModel, ManifestFile, read_manifest
-from ..model import StoredModel
 from ..reading.attempt import ModelReader
 from ..results import SaveResult
 from ..versions import is_called, kept_version, manifest_of
@@ -50,7 +49,7 @@ class _Restoration:
         if self._commit.state is State.DURABLE and self._commit.folder.storage.can("delete"):
             with only_a_warning():
                 self._clean_up()
-        reader = _reader_of(self._restored)
+        reader = ModelReader.of_manifest(self._restored)
         info = reader.model.info()
         size = info.stored_bytes or sum(sum(group.sizes) for group in reader.indexed(reader.model.groups))
         return SaveResult(
@@ -91,7 +90,7 @@ class _Restoration:
         kept = kept_version(base, self._old.history, self._wanted)
         try:
             self._restored = read_manifest(base.storage, base.beside(kept.path))
-            reader = _reader_of(self._restored)
+            reader = ModelReader.of_manifest(self._restored)
             reader.indexed(reader.model.groups)
             self._files = own_files_of(self._restored)
         except (ModelNotFoundError, CorruptModelError):
@@ -120,10 +119,6 @@ class _Restoration:
             delete_retired(
                 commit.folder, commit.url, old.own_files() | self._new.names, self._reach, snapshot.listing
             )
-
-
-def _reader_of(manifest: ManifestFile) -> ModelReader:
-    return ModelReader(StoredModel.of(FoundModel(manifest.storage, manifest)))
 
 
 def _out_of_date(manifest: ManifestFile) -> dict[str, NamedFile]:

@@ -64,12 +64,8 @@ class ShardWriter:
         advance: Callable[[int], None],
         existing: Iterable[str] = (),
     ) -> None:
-        self._folder, self._storage, self._access, self._advance = (
-            new.folder,
-            new.folder.storage,
-            access,
-            advance,
-        )
+        self._folder, self._storage = new.folder, new.folder.storage
+        self._access, self._advance = access, advance
         self._existing = set(existing)
         self._created = new.names
 

@@ -16,7 +16,7 @@ from ..._storage.reader import ChangedError
 from ..._storage.spool import Spool
 from ..._storage.storage import within_all
 from ..._workers import run_all
-from ..finding import FoundModel
+from ..finding import FoundModel, ManifestFile
 from ..model import StoredGroup, StoredModel
 from .file import FileReader
 from .indexing import IndexedGroup, index_group
@@ -46,6 +46,11 @@ class ModelReader:
             group: [FileReader(file, spool, longest[group]) for file in group.files] for group in model.groups
         }
         self._topology = model.topology and FileReader(model.topology, spool, limits.TOPOLOGY_BYTES)
+
+    @classmethod
+    def of_manifest(cls, manifest: ManifestFile, *, verify_checksums: bool = True) -> ModelReader:
+        """Read the model of a manifest whose files are beside it."""
+        return cls(StoredModel.of(FoundModel(manifest.storage, manifest), verify_checksums=verify_checksums))
 
     @property
     def files(self) -> list[FileReader]:
