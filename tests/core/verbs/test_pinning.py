@@ -2,7 +2,6 @@ import pytest
 
 import modelstow
 from tests.support.models import assert_weights, foreign_files, own_files, tuned, weights
-from tests.support.stores import WRITES
 
 PIN = modelstow.digest(modelstow.ModelArtifacts(weights()))
 OTHER = "sha256:" + "0" * 64
@@ -54,14 +53,13 @@ def test_a_pinned_part_is_checked_whole_and_cannot_replace_its_source(tmp_path):
         modelstow.load(tmp_path, digest=PIN, weights="w0")
 
 
-def test_a_copy_sends_the_bytes_that_it_checked(server, make_folder, before):
-    def swap_the_source(url):
+def test_a_copy_sends_the_bytes_that_it_checked(server, make_folder):
+    def swap_the_source(done, total):  # First called after the check, and before any shard is written.
         server.files = foreign_files(weights(1))
 
     server.files, folder = foreign_files(weights()), make_folder("memory")
     server.on("", lambda request: request.serve(etag=False))
-    before(folder, WRITES, swap_the_source)
-    folder.copy(f"{server.url}/model.json", digest=PIN, quantize={"float32": True})
+    folder.copy(f"{server.url}/model.json", digest=PIN, quantize={"float32": True}, progress=swap_the_source)
     assert_weights(folder.load(), weights())
 
 
