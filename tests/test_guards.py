@@ -42,7 +42,7 @@ GUARDS = {
         f"{TRANSFER}test_network.py", "starts_elsewhere",
     ),
     "the limit on restarts": (
-        f"{READING}attempt.py", "restarts > _RESTARTS:", "False:",
+        f"{READING}restarting.py", "restarts > _RESTARTS:", "False:",
         f"{CHANGES}test_injected_failures.py", "always_replaced",
     ),
     "the limit of memory": (
@@ -54,7 +54,7 @@ GUARDS = {
         f"{TRANSFER}test_network.py", "distant_server",
     ),
     "more threads while they wait": (
-        "modelstow/_workers.py", "wanted = min(2 * wanted, most)", "pass",
+        "modelstow/_workers/crew.py", "self.pace.grow(time.monotonic())", "pass",
         f"{TRANSFER}test_workers.py", "threads_are_added",
     ),
     "prune makes running saves plan again": (

@@ -4,6 +4,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+__version__ = "0.1.0"
 __all__ = [
     "AccessDeniedError",
     "Backend",
@@ -56,14 +57,15 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
+    from . import aio as aio
     from ._api import *  # noqa: F403
     from ._frozen import *  # noqa: F403
     from ._release_api import *  # noqa: F403
 else:
     # Importing on first use keeps `import modelstow` and `modelstow --help` free of numpy.
     def __getattr__(name):
-        if name == "__version__":
-            return import_module("importlib.metadata").version(__name__)
+        if name == "aio":
+            return import_module(".aio", __name__)
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         modules = (import_module(module, __name__) for module in ("._api", "._release_api", "._frozen"))

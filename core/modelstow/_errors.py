@@ -63,6 +63,14 @@ class BusyError(TransientError):
     """Too much is being asked at once. A Store raises it to be called again, with fewer calls at a time."""
 
 
+class StalledError(TransientError, TimeoutError):
+    """A request timed out, as it may if too many share a slow link."""
+
+
+class DamagedError(StorageError, CorruptModelError):
+    """What arrived does not have the checksum that the service keeps for it."""
+
+
 class UnknownSchemeError(UsageError):
     """No backend serves a URL's scheme."""
 

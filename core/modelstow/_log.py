@@ -1,7 +1,50 @@
-"""The `modelstow` logger. Few calls log anything, so `logging` is imported only when one does."""
+"""The `modelstow` logger. `logging` is slow to import, and nobody listens until it has been."""
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import logging
+
+DEBUG, INFO = 10, 20
+
+
+@cache
+def _logger() -> "logging.Logger":
+    import logging
+
+    return logging.getLogger("modelstow")
+
+
+def is_logged(level: int) -> bool:
+    return "logging" in sys.modules and _logger().isEnabledFor(level)
 
 
 def warn(message: str, *arguments: object) -> None:
-    import logging
+    _logger().warning(message, *arguments, stacklevel=2)
 
-    logging.getLogger("modelstow").warning(message, *arguments, stacklevel=2)
+
+def info(message: str, *arguments: object) -> None:
+    if is_logged(INFO):
+        _logger().info(message, *arguments, stacklevel=2)
+
+
+def debug(message: str, *arguments: object) -> None:
+    if is_logged(DEBUG):
+        _logger().debug(message, *arguments, stacklevel=2)
+
+
+@contextmanager
+def timed(what: str, level: int = INFO) -> Iterator[None]:
+    """Log how a block ended, and how long it took."""
+    began, log = time.perf_counter(), info if level == INFO else debug
+    try:
+        yield
+    except BaseException as error:
+        log("%s ended after %.3f s with %s", what, time.perf_counter() - began, type(error).__name__)
+        raise
+    log("%s took %.3f s", what, time.perf_counter() - began)

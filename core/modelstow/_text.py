@@ -12,6 +12,8 @@ _USERINFO = re.compile(
     r"|(?:(?<=http://)|(?<=https://))[^/?#]*@",
     re.IGNORECASE,
 )
+# A URL that has lost its scheme is taken for a path.
+_LOGIN_IN_A_PATH = re.compile(r"(?<![^/\\\s])[^/\\:@\s]+:[^/\\@\s]+@(?=localhost|[\w-]+[.:]\w)")
 _WEB_QUERY = re.compile(r"(https?://[^?#]*)[?#].*", re.IGNORECASE | re.DOTALL)
 # In a path or an object key `?` is an ordinary character, so there only `?name=` starts a query.
 _OTHER_QUERY = re.compile(r"\?[\w.%-]+=.*", re.DOTALL)
@@ -19,7 +21,9 @@ _OTHER_QUERY = re.compile(r"\?[\w.%-]+=.*", re.DOTALL)
 
 def redact(url: str) -> str:
     """Return a URL without its user, password and query, for messages and logs."""
-    return _OTHER_QUERY.sub("", _WEB_QUERY.sub(r"\1", _USERINFO.sub("", url)))
+    if "@" in url:
+        url = (_USERINFO if "://" in url else _LOGIN_IN_A_PATH).sub("", url)
+    return _OTHER_QUERY.sub("", _WEB_QUERY.sub(r"\1", url)) if "?" in url or "#" in url else url
 
 
 def printable(text: str, limit: int = 1000) -> str:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Iterable, Mapping, Sequence
-from types import MappingProxyType
 from typing import Any, NamedTuple, NoReturn
 
 from .._errors import OptionError, UsageError
@@ -14,6 +13,7 @@ from .coercion import Tensor
 from .group import Group
 from .selection import select
 from .specs import Spec
+from .weights import Weights
 
 _JSON_KEYS = {
     "format": "format",
@@ -181,7 +181,7 @@ def assemble(
 def _fill(model: ModelArtifacts, contents: Contents, values: dict[str, Tensor], version: str | None) -> None:
     for name, key in _JSON_KEYS.items():
         object.__setattr__(model, name, contents.document.get(key))
-    object.__setattr__(model, "weights", MappingProxyType(values))
+    object.__setattr__(model, "weights", Weights(values))
     object.__setattr__(model, "version", version)
     object.__setattr__(model, "_contents", contents)
 

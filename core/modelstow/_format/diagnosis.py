@@ -26,6 +26,13 @@ def detect_wrong_file(data: Bytes) -> str | None:
     return next((cause for pattern, cause in _WRONG_FILES.items() if pattern.match(head)), None)
 
 
+def detect_gzip(data: Bytes) -> str | None:
+    """For a file that is known to be wrong, since weights may begin with the same bytes."""
+    if bytes(data[:3]) != b"\x1f\x8b\x08":
+        return None
+    return "it is compressed with gzip; unzip it, or serve it with `Content-Encoding: gzip`"
+
+
 def is_web_page(data: bytes) -> bool:
     return bool(_WEB_PAGE.match(data[:HEAD_BYTES]))
 

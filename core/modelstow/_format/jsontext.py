@@ -9,7 +9,7 @@ from .._errors import CorruptModelError, UsageError
 from .._native import ffi, lib
 from .._text import printable
 from . import limits
-from .diagnosis import detect_wrong_file
+from .diagnosis import detect_gzip, detect_wrong_file
 
 
 class NotAModelError(CorruptModelError):
@@ -37,7 +37,11 @@ def parse(data: bytes) -> Any:
     except CorruptModelError:
         raise
     except ValueError as error:
-        cause = detect_wrong_file(data) or (f"it is not valid JSON: {error}" if data else "it is empty")
+        cause = (
+            detect_wrong_file(data)
+            or detect_gzip(data)
+            or (f"it is not valid JSON: {error}" if data else "it is empty")
+        )
     raise NotJsonError(cause)
 
 

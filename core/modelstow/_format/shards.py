@@ -9,7 +9,7 @@ from itertools import pairwise
 from urllib.parse import unquote
 
 from .._errors import CorruptModelError
-from .._text import quoted
+from .._text import quoted, redact
 from . import limits
 
 MANIFEST = "model.json"
@@ -88,12 +88,16 @@ def cut(total: int, size: int) -> list[int]:
 
 
 def readable_by_tfjs(groups: Sequence[Sequence[int]]) -> list[list[int]]:
-    """Halve the last shard if it follows equal, smaller ones: TF.js would read zeros from it."""
+    """Halve a last shard that follows equal, smaller ones: TF.js would read zeros from it.
+
+    Its model loaders join the shards of all groups, and `tf.io.loadWeights` those of each group.
+    """
     safe = [list(sizes) for sizes in groups]
-    sizes = [size for group in safe for size in group]
-    if len(set(sizes[:-1])) == 1 and sizes[-1] > sizes[0]:
-        last = next(group for group in reversed(safe) if group)
-        last[-1:] = [sizes[-1] - sizes[-1] // 2, sizes[-1] // 2]
+    for joined in (*([group] for group in safe), safe):
+        sizes = [size for group in joined for size in group]
+        if len(set(sizes[:-1])) == 1 and sizes[-1] > sizes[0]:
+            last = next(group for group in reversed(joined) if group)
+            last[-1:] = [sizes[-1] - sizes[-1] // 2, sizes[-1] // 2]
     return safe
 
 
@@ -105,6 +109,10 @@ def inside_folder(path: str) -> str | None:
     normal, decoded = (posixpath.normpath(form.replace("\\", "/")) for form in (path, unquote(path)))
     if "://" in path or "::" in path or _OUTSIDE.search(normal) or _OUTSIDE.search(decoded):
         return None
+    name, mark, query = path.partition("?")
+    if mark and "=" in query and ".." not in query:  # A signature must reach the server as it is.
+        normal_name = inside_folder(name)
+        return normal_name and normal_name + mark + query
     return normal
 
 
@@ -112,7 +120,7 @@ def check_order(paths: Sequence[str]) -> None:
     """Refuse a list that was sorted as text or has repeats: its bytes would decode, as the wrong weights."""
     if len(paths) < 2:
         return
-    found = [match for path in paths if (match := _NUMBERED.fullmatch(path))]
+    found = [match for path in paths if (match := _NUMBERED.fullmatch(path.partition("?")[0]))]
     if len(found) == len(paths) and len({(match[1], match[3]) for match in found}) == 1:
         for first, second in pairwise(found):
             if int(first[2]) >= int(second[2]):
@@ -128,5 +136,5 @@ def check_distinct(paths: Sequence[str]) -> None:
     for path in paths:
         normal = inside_folder(unquote(path)) or path
         if normal in seen:
-            raise CorruptModelError(f"it names the shard {quoted(path)} more than once")
+            raise CorruptModelError(f"it names the shard {quoted(redact(path))} more than once")
         seen.add(normal)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Protocol, TypeAlias
 
 from .._errors import OptionError
@@ -13,7 +14,7 @@ from .._storage.opening import Opened, StorageOptions, UrlOrPath, open_url
 from .._storage.progress import Progress
 from .._stored.options import LoadOptions, SaveOptions
 from .._stored.results import SaveResult
-from .cache.settings import cache_for
+from .cache.settings import cache_for, is_offline
 from .handler import Handler, check_saveable
 from .store import PostingHandler, StoreHandler
 from .whole import WholeModelHandler
@@ -59,7 +60,7 @@ def open_handler(location: Location, storage_options: StorageOptions | None = No
 
 def _handler_for(opened: Opened) -> Handler:
     if not opened.has("read"):
-        return WholeModelHandler(*opened)
+        return WholeModelHandler.of(opened)
     takes_only_whole_models = opened.has("save") and not opened.has("write")
     return PostingHandler(opened) if takes_only_whole_models else StoreHandler(opened)
 
@@ -69,8 +70,10 @@ def loader_for(handler: Handler, options: LoadOptions) -> Loader:
     handler = handler.at_version(options.version).with_shards_at(
         options.weight_path_prefix, options.weight_url_converter
     )
-    if not (isinstance(handler, StoreHandler) and handler.storage.remote):
+    if not isinstance(handler, StoreHandler):
         return handler
+    if not handler.storage.remote:
+        return replace(handler, offline=True) if is_offline(options.cache, options.offline) else handler
     settings = cache_for(options.cache, options.offline)
     if settings is None:
         return handler

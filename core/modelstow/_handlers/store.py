@@ -21,7 +21,8 @@ from .._stored.listing import list_models
 from .._stored.model import ShardLocator, StoredModel, checked_path, describe_found
 from .._stored.options import CopyOptions, LoadOptions, SaveOptions, UrlConverter, check_version
 from .._stored.pinning import load_pinned, verify_pinned
-from .._stored.reading.attempt import ModelReader, read_current
+from .._stored.reading.attempt import ModelReader
+from .._stored.reading.restarting import read_current
 from .._stored.reading.verifying import verify_model
 from .._stored.results import SaveResult
 from .._text import shown
@@ -45,10 +46,12 @@ class StoreHandler(Handler):
     weight_url_converter: UrlConverter | None = None
     weights_manifest: UrlOrPath | Literal[False] | None = None
     version: str | None = None
+    offline: bool = False
+    """Whether the files of a local model must be local too."""
 
     @cached_property
     def storage(self) -> Storage:
-        return Storage(self.opened.backend, self.opened.options)
+        return self.opened.storage()
 
     @cached_property
     def url(self) -> str:
@@ -112,7 +115,7 @@ class StoreHandler(Handler):
         self.storage.require(self.url, "move", "delete", "list")
         copied, luggage, result = self.read(send)
         moved = {name: fingerprint_of(luggage.files[name]) for name in result.carried}
-        if not remove_if_unchanged(copied, fingerprints=moved):
+        if not self._change(lambda: remove_if_unchanged(copied, fingerprints=moved)):
             cause = "it was replaced during the move, so it was copied but not removed"
             raise with_url(StorageError, copied.url, cause)
         return result
@@ -145,10 +148,16 @@ class StoreHandler(Handler):
         storage, url = self._file_opener()(self.weights_manifest)
         return FoundModel(self.storage, read_manifest(storage, url), graph)
 
-    def read(self, action: Callable[[ModelReader], T], *, verify_checksums: bool = True) -> T:
+    def read(
+        self,
+        action: Callable[[ModelReader], T],
+        *,
+        verify_checksums: bool = True,
+        found: FoundModel | None = None,
+    ) -> T:
         """Run `action` on the current model, and again if another writer replaces the model meanwhile."""
         snapshot = partial(StoredModel.of, locate=self._shard_locator(), verify_checksums=verify_checksums)
-        return read_current(self.find, snapshot, action)
+        return read_current(found or self.find(), self.find, snapshot, action)
 
     def _file_opener(self) -> Callable[[UrlOrPath], tuple[Storage, str]]:
         """Files of this scheme share this storage and its options. Any other scheme is opened once."""
@@ -157,7 +166,11 @@ class StoreHandler(Handler):
         def open_file(location: UrlOrPath) -> tuple[Storage, str]:
             scheme, url = scheme_and_url(location)
             if scheme not in storages:
-                storages[scheme], _ = open_storage(location)
+                ceiling = {"connections": self.opened.connections} if self.opened.connections else {}
+                storages[scheme], _ = open_storage(location, ceiling)
+            if self.offline and storages[scheme].remote:
+                cause = "offline mode is on, and the cache holds only models whose manifest is remote too"
+                raise with_url(ModelNotFoundError, url, cause)
             return storages[scheme], storages[scheme].normalize(url)
 
         return open_file
@@ -218,16 +231,21 @@ class StoreHandler(Handler):
         from .._stored.changing import restore_version
 
         self.storage.require(self.url, "restore", "write")
-        return restore_version(self._find_for(if_version), version, if_version)
+        return self._change(lambda: restore_version(self._find_for(if_version), version, if_version))
 
     def remove(self, version: str | None, if_version: str | None, *, dry_run: bool) -> list[str]:
         from .._stored.changing import remove_model, remove_version
 
         self.storage.require(self.url, "remove", "delete", "list")
         if version is None:
-            return remove_model(self._find_for(if_version), if_version, dry_run=dry_run)
+            return self._change(lambda: remove_model(self._find_for(if_version), if_version, dry_run=dry_run))
         self.storage.require(self.url, "remove a version", "write")
-        return remove_version(self._find_for(if_version), version, if_version, dry_run=dry_run)
+        return self._change(
+            lambda: remove_version(self._find_for(if_version), version, if_version, dry_run=dry_run)
+        )
+
+    def _change(self, action: Callable[[], T]) -> T:
+        return self.storage.as_one_change(self.url, action)
 
     def _find_for(self, if_version: str | None) -> FoundModel:
         from .._stored.changing import no_model_at
@@ -243,7 +261,7 @@ class StoreHandler(Handler):
         from .._stored.changing import prune_tree
 
         self.storage.require(self.url, "prune", "delete", "list")
-        return prune_tree(self.storage, self.url, grace, dry_run=dry_run)
+        return self._change(lambda: prune_tree(self.storage, self.url, grace, dry_run=dry_run))
 
     def list_models(self) -> list[ModelInfo]:
         self.storage.require(self.url, "list", "list")
@@ -255,7 +273,7 @@ class PostingHandler(StoreHandler):
 
     @property
     def sender(self) -> Handler:
-        return WholeModelHandler(*self.opened)
+        return WholeModelHandler.of(self.opened)
 
     def save(
         self, model: ModelArtifacts | Mapping[str, Any], options: SaveOptions, progress: Progress

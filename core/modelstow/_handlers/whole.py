@@ -12,7 +12,7 @@ from .._format.info import ModelInfo, describe_loaded
 from .._format.quantization import choose_dtypes, quantize
 from .._format.specs import as_tfjs_reads
 from .._storage.errors import guarded
-from .._storage.opening import StorageOptions
+from .._storage.opening import Opened, StorageOptions
 from .._storage.progress import Progress
 from .._stored.model import short_hash
 from .._stored.options import CopyOptions, LoadOptions, SaveOptions
@@ -21,6 +21,7 @@ from .._stored.reading.attempt import ModelReader
 from .._stored.reading.loading import load_model
 from .._stored.results import SaveResult
 from .._text import Url, shown
+from .._workers import point_of_no_return
 from .handler import Handler
 
 if TYPE_CHECKING:
@@ -37,6 +38,10 @@ class WholeModelHandler(Handler):
         self, backend: Any, url: str | None = None, storage_options: StorageOptions | None = None
     ) -> None:
         self.backend, self.url, self.storage_options = backend, url, storage_options or {}
+
+    @classmethod
+    def of(cls, opened: Opened) -> WholeModelHandler:
+        return cls(opened.backend, opened.url, opened.options)
 
     @property
     def name(self) -> str:
@@ -81,6 +86,8 @@ class WholeModelHandler(Handler):
             model = assemble(document, [group for group, _ in converted], origin_ids)
         size = sum(tensor.nbytes for group, _ in converted for tensor in group.stored)
         advance = progress.start(size)
+        if not getattr(self.backend, "stow_cancellable", False):
+            point_of_no_return()
         response = self._call("save", model)
         advance(size)
         reports = tuple(report for _, found in converted for report in found)

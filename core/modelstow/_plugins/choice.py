@@ -84,13 +84,20 @@ def check_requirements(scheme: str, backend: Backend) -> None:
             raise MissingDependencyError(f'{scheme}:// needs {module}; run: pip install "{requirement}"')
 
 
+def _option_parameters(backend: Backend) -> list[inspect.Parameter]:
+    return list(inspect.signature(backend.open).parameters.values())[1:]
+
+
+def option_names(backend: Backend) -> list[str]:
+    return [parameter.name for parameter in _option_parameters(backend)]
+
+
 def check_options(scheme: str, backend: Backend, options: Mapping[str, Any]) -> None:
     if not options:
         return
-    parameters = list(inspect.signature(backend.open).parameters.values())[1:]
+    parameters = _option_parameters(backend)
     known = [parameter.name for parameter in parameters]
     unknown = [name for name in options if name not in known]
     if unknown and all(parameter.kind != parameter.VAR_KEYWORD for parameter in parameters):
-        raise OptionError(
-            f"unknown storage option {listing(unknown)}; {scheme}:// takes {listing(known, 20)}"
-        )
+        takes = listing(dict.fromkeys([*known, "connections"]), 20)
+        raise OptionError(f"unknown storage option {listing(unknown)}; {scheme}:// takes {takes}")

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import builtins
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
@@ -28,6 +30,26 @@ class Stream(Protocol):
     def close(self) -> None: ...
 
 
+class Hash(Protocol):
+    """The part of a `hashlib` object that a Checksum needs."""
+
+    def update(self, data: memoryview, /) -> object: ...
+
+    def digest(self) -> bytes: ...
+
+
+class Checksum(NamedTuple):
+    """The checksum that a service keeps for a whole object.
+
+    Attributes:
+        digest: Its value.
+        new_hash: Makes the hash that gives it, as `hashlib.md5` does.
+    """
+
+    digest: bytes
+    new_hash: Callable[[], Hash]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Download:
     """An object's bytes on their way in.
@@ -39,6 +61,8 @@ class Download:
         ranged: Whether a range of this object can be had without the bytes before it.
         version: Text that changes when the object does, such as an ETag.
         settled: False if the object is so new that it might change and keep its `version`.
+        weak: True if other bytes may have the same `version`. Then parts from two replies are never joined.
+        checksum: The service's own. A file without one of ours is checked against it if it is read whole.
         abort: Unblocks a stalled `readinto`, from another thread.
     """
 
@@ -48,6 +72,8 @@ class Download:
     ranged: bool = True
     version: str | None = None
     settled: bool = True
+    weak: bool = False
+    checksum: Checksum | None = None
     abort: Callable[[], object] | None = None
 
 
@@ -125,12 +151,19 @@ class StoreAbilities(Protocol):
             Default: 64, of which only a few are used while the store answers quickly.
         stow_retries: How often a call is repeated after a transient failure. Default: 4.
         stow_name_first: Try a URL as a manifest before trying it as a folder. Default: False.
+        stow_replaces: False if an object cannot be replaced, so that a save says so at once. Default: True.
+        stow_cancellable: True if `save(artifacts)` calls `point_of_no_return` itself. Default: False.
+        stow_upload_settings: Text that stands for the options with which objects are stored, such as their
+            encryption. If it is not empty, a save keeps only shards that were stored with the same.
     """
 
     stow_remote: bool
     stow_concurrency: int
     stow_retries: int
     stow_name_first: bool
+    stow_replaces: bool
+    stow_cancellable: bool
+    stow_upload_settings: str
 
     def write(self, url: str, data: bytes, /) -> None:
         """Store a whole object durably. A reader sees the old bytes or the new, never a part."""
@@ -162,6 +195,13 @@ class StoreAbilities(Protocol):
         `stow_swap` is never asked to delete. With `"none"`, it is not called at all.
         """
 
+    def stow_transaction(self, url: str, /) -> AbstractContextManager[object]:
+        """Gather all that one call changes near `url`, and publish it at once if the block ends well.
+
+        Meanwhile this Store's reads and listings show the changes. If another writer came first, publish
+        nothing and raise `TransientError`: the call then starts again.
+        """
+
     def stow_access(self, url: str, /) -> Access | None:
         """Say who can read an object, so that what replaces it gets the same. None asks for the default."""
 
@@ -171,8 +211,8 @@ class StoreAbilities(Protocol):
     def stow_copy(self, source: str, target: str, upload: Upload, /) -> bool:
         """Copy within the service if `source` was stored with `upload.fingerprint`. Return whether it was."""
 
-    def stow_delete_many(self, urls: Sequence[str], /) -> None:
-        """Delete objects in bulk, ignoring missing ones."""
+    def stow_delete_many(self, urls: Sequence[str], /) -> builtins.list[str] | None:
+        """Delete objects in bulk, ignoring missing ones. Any URLs that it returns are deleted one by one."""
 
     def stow_list_folder(self, url: str, /) -> Iterable[str]:
         """Like `list`, without the objects in subfolders."""

@@ -1,11 +1,10 @@
 """Turning whatever a backend raises into one of our errors, which names the file and shows no secret."""
 
 import errno
-import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, TypeVar
-from urllib.parse import unquote
 
 from .._errors import (
     AccessDeniedError,
@@ -14,12 +13,14 @@ from .._errors import (
     MissingDependencyError,
     ModelNotFoundError,
     ModelstowError,
+    StalledError,
     StorageError,
     TargetExistsError,
     TransientError,
 )
 from .._text import printable, redact, shown
 from .._workers import checkpoint
+from .secrets import scrubbed, secrets_in
 
 T = TypeVar("T")
 
@@ -27,12 +28,15 @@ _KINDS: dict[type[ModelstowError], tuple[type[Exception], ...]] = {
     ModelNotFoundError: (FileNotFoundError, NotADirectoryError, IsADirectoryError),
     AccessDeniedError: (PermissionError,),
     TargetExistsError: (FileExistsError,),
-    TransientError: (ConnectionError, TimeoutError),
+    StalledError: (TimeoutError,),
+    TransientError: (ConnectionError,),
     MissingDependencyError: (ImportError,),
 }
-_SECRET_OPTION = re.compile("auth|credential|header|key|pass|secret|token|connection_string", re.IGNORECASE)
-_URL_SECRET = re.compile(r"://[^/:]*:([^/]*)@|[?&][^=&]*=([^&]{8,})")
-_URL = re.compile(r"\w+://[^\s'\"<>]+")
+_KINDS_BY_ERRNO = {
+    errno.EMFILE: BusyError,
+    errno.ENFILE: BusyError,
+    errno.ESTALE: TransientError,  # On NFS, another host has replaced or deleted the open file.
+}
 
 
 def with_url(kind: type[ModelstowError], url: str, cause: str) -> ModelstowError:
@@ -80,32 +84,14 @@ def cause_of(error: ModelstowError) -> str:
     return str(error).removeprefix(f"{error.url}: ")
 
 
-def _secret_options(value: Any, secret: bool = False) -> Iterator[str]:
-    if isinstance(value, Mapping):
-        for key, inner in value.items():
-            yield from _secret_options(inner, secret or bool(_SECRET_OPTION.search(str(key))))
-    elif isinstance(value, str) and secret and len(value) >= 6:
-        yield from (value, *[word for word in value.split()[1:] if len(word) >= 6])
-
-
 def translate(error: Exception, url: str, options: Mapping[str, Any]) -> ModelstowError:
-    secrets = {*_secret_options(options)}
-    if redact(url) != url:
-        secrets.update(
-            form for pair in _URL_SECRET.findall(url) for s in pair if s for form in (s, unquote(s))
-        )
-
-    def scrub(text: str) -> str:
-        text = _URL.sub(lambda found: redact(found[0]), text.replace(url, redact(url)))
-        for secret in sorted(secrets, key=len, reverse=True):
-            text = text.replace(secret, "***")
-        return text
-
+    secrets = secrets_in(url, options)
+    scrub = partial(scrubbed, url=url, secrets=secrets)
     kinds = (kind for kind, sources in _KINDS.items() if isinstance(error, sources))
     ours = type(error).__module__ == ModelstowError.__module__ and isinstance(error, ModelstowError)
     kind: Any = type(error) if ours else next(kinds, StorageError)
-    if kind is StorageError and getattr(error, "errno", None) in (errno.EMFILE, errno.ENFILE):
-        kind = BusyError
+    if kind is StorageError:
+        kind = _KINDS_BY_ERRNO.get(getattr(error, "errno", 0), kind)
     cause = str(getattr(error, "strerror", None) or error)
     if kind is ModelNotFoundError and cause in ("", url):
         cause = "not found"

@@ -7,9 +7,16 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple, TypeAlias
 
-from .._errors import PluginError, UnknownSchemeError, UsageError
+from .._errors import OptionError, PluginError, UnknownSchemeError, UsageError
 from .._plugins.backend import SCHEME
-from .._plugins.choice import check_options, check_requirements, choose, split_scheme, unknown_scheme
+from .._plugins.choice import (
+    check_options,
+    check_requirements,
+    choose,
+    option_names,
+    split_scheme,
+    unknown_scheme,
+)
 from .._text import quoted, shown
 from .errors import guarded
 from .storage import Storage
@@ -17,8 +24,10 @@ from .storage import Storage
 UrlOrPath: TypeAlias = str | os.PathLike[str]
 StorageOptions: TypeAlias = Mapping[str, Any]
 
+_CONNECTIONS = "connections"
+"""The one storage option that every scheme takes, because the core obeys it."""
 _URL = re.compile(rf"{SCHEME}://")
-_SPOILT_URL = re.compile(rf"\s*({SCHEME}):[/\\]")
+_SPOILT_URL = re.compile(rf"[\s\"'<`\ufeff]*({SCHEME}):[/\\]")
 
 
 class Opened(NamedTuple):
@@ -28,6 +37,10 @@ class Opened(NamedTuple):
     """A Store, an IO handler, or an object that is both."""
     url: str
     options: StorageOptions
+    connections: int | None = None
+
+    def storage(self) -> Storage:
+        return Storage(self.backend, self.options, self.connections)
 
     def has(self, method: str) -> bool:
         return callable(getattr(self.backend, method, None))
@@ -51,9 +64,14 @@ def open_url(location: UrlOrPath, options: StorageOptions) -> Opened:
     scheme, url = scheme_and_url(location)
     backend, _ = choose(scheme)
     check_requirements(scheme, backend)
+    connections = _connections_in(options)
+    if _CONNECTIONS in options and _CONNECTIONS not in option_names(backend):
+        options = {name: value for name, value in options.items() if name != _CONNECTIONS}
     check_options(scheme, backend, options)
     try:
-        opened = Opened(guarded(url, options, lambda: backend.open(url, **options)), url, options)
+        opened = Opened(
+            guarded(url, options, lambda: backend.open(url, **options)), url, options, connections
+        )
     except UnknownSchemeError:
         raise unknown_scheme(scheme) from None
     if not any(map(opened.has, ("read", "load", "save"))):
@@ -61,12 +79,19 @@ def open_url(location: UrlOrPath, options: StorageOptions) -> Opened:
     return opened
 
 
+def _connections_in(options: StorageOptions) -> int | None:
+    value = options.get(_CONNECTIONS)
+    if value is not None and (type(value) is not int or value < 1):
+        raise OptionError(f"connections must be a whole number above zero, not {quoted(value)}")
+    return value
+
+
 def open_storage(location: UrlOrPath, options: StorageOptions | None = None) -> tuple[Storage, str]:
     """Return the storage of a single file, and the file's URL in it."""
     opened = open_url(location, options or {})
     if not opened.has("read"):
         raise needs_a_store(shown(opened.url))
-    storage = Storage(opened.backend, opened.options)
+    storage = opened.storage()
     return storage, storage.normalize(opened.url)
 
 

@@ -8,7 +8,7 @@ from types import TracebackType
 
 from xxhash import xxh3_64
 
-from .._errors import ModelstowError, StorageError, TransientError
+from .._errors import DamagedError, ModelstowError, StorageError, TransientError
 from .._plugins.store import Download
 from .._workers import checkpoint, on_cancel
 from .errors import with_url
@@ -29,7 +29,8 @@ def changed(url: str) -> ModelstowError:
 class Reader:
     """The bytes of an object from `start`, up to `stop` or its end.
 
-    With `checksummed`, the caller verifies the bytes, so versions do not matter.
+    With `checksummed`, the caller verifies the bytes, so versions do not matter. With `by_bytes`, they
+    are not believed.
     """
 
     def __init__(
@@ -40,21 +41,25 @@ class Reader:
         stop: int | None = None,
         *,
         checksummed: bool = False,
+        by_bytes: bool = False,
     ) -> None:
         self._storage, self._url, self._checksummed = storage, url, checksummed
         self._start = self._position = start
         self._stop = stop
         self._cleanup = ExitStack()
-        self._retries = storage.new_retries()
+        self._retries = storage.new_retries(url)
         self._download: Download | None = None
         self._stream_at = 0
         self.latency = 0.0
         """The seconds for which the storage kept us waiting for its reply."""
-        self.first = storage.retried(url, self._connect, start)
+        self.first = self._connect_first()
         """The first reply. A resumed read must match it."""
+        has_a_sure_version = self.first.version and not (self.first.weak or by_bytes)
         # With nothing else to tell versions apart, a resumed read must see the same bytes again.
-        self._digest = None if checksummed or self.first.version else xxh3_64()
+        self._digest = None if checksummed or has_a_sure_version else xxh3_64()
         self._replay = xxh3_64()
+        self._checksum = None if checksummed or start else self.first.checksum
+        self._hash = self._checksum.new_hash() if self._checksum else None
 
     def __enter__(self) -> Reader:
         return self
@@ -62,9 +67,18 @@ class Reader:
     def __exit__(self, kind: type[BaseException] | None, error: object, trace: TracebackType | None) -> None:
         self._disconnect()
 
+    def _connect_first(self) -> Download:
+        while True:
+            try:
+                return self._storage.once(self._url, self._connect, self._start)
+            except ModelstowError as error:
+                self._retries.wait_or_raise(error)
+
     def _connect(self, start: int) -> Download:
+        storage, url, stop = self._storage, self._url, self._stop
+        action = "Asking for" if (start, stop) == (0, None) else f"Asking for bytes {start}-{stop or ''} of"
         began = time.perf_counter() - time.thread_time()
-        download = self._download = self._storage.start_download(self._url, start, self._stop)
+        download = self._download = storage.request(action, url, storage.start_download, url, start, stop)
         self.latency = time.perf_counter() - time.thread_time() - began
         self._cleanup.callback(download.stream.close)
         if download.start not in (0, start):
@@ -91,6 +105,7 @@ class Reader:
                 self._retries.wait_or_raise(error)
                 continue
             if not count:
+                checkpoint()  # A connection that was aborted looks like the end.
                 break
             done += count
         return done
@@ -113,18 +128,24 @@ class Reader:
         count = self._pull(download, view)
         self._position += count
         if count:
-            self._retries.reset()
+            self._retries.received(count)
         if self._digest:
             self._digest.update(view[:count])
+        if self._hash and self._checksum:
+            self._hash.update(view[:count])
+            if self._position == self.first.size and self._hash.digest() != self._checksum.digest:
+                raise DamagedError(
+                    "it is damaged: it does not have the checksum that the service keeps for it"
+                )
         return count
 
     def _resume(self) -> Download:
         download = self._connect(self._start if self._digest else self._position)
         self._replay.reset()
-        if not self._checksummed and (download.version, download.size) != (
-            self.first.version,
-            self.first.size,
-        ):
+        is_same = download.size == self.first.size and (
+            self._digest or download.version == self.first.version
+        )
+        if not (self._checksummed or is_same):
             raise changed(self._url)
         return download
 
@@ -147,8 +168,3 @@ class Reader:
             chunks.append(view[:count])
             most = most - count if count == len(view) else 0
         return b"".join(chunks)
-
-
-def settled_version(download: Download) -> str | None:
-    """What to compare in order to learn that an object has not changed, if anything can be trusted."""
-    return f"{download.size}:{download.version}" if download.version and download.settled else None

@@ -2,9 +2,11 @@
 
 import threading
 import weakref
-from functools import cached_property
 from typing import IO
 
+from xxhash import xxh3_128
+
+from .._errors import StorageError
 from .._format.buffers import overlaps
 from .reader import SLICE, Reader
 
@@ -14,34 +16,49 @@ _IN_MEMORY = 32 << 20
 class Spool:
     """One temporary file for all the objects that a call must hold.
 
-    Objects that come without a length share `budget`, since a small compressed body can be endless.
+    They share `budget`. Those that come without a length also share `unsized_budget`, since a small
+    compressed body can be endless.
     """
 
-    def __init__(self, budget: int) -> None:
-        self.budget = budget
+    def __init__(self, budget: int, unsized_budget: int) -> None:
+        self._budget, self._unsized_budget = budget, unsized_budget
         self._lock = threading.Lock()
+        self._file: IO[bytes] | None = None
 
-    @cached_property
-    def _file(self) -> IO[bytes]:
-        from tempfile import SpooledTemporaryFile
+    def has_room(self, *, unsized: bool) -> bool:
+        return self._budget >= 0 and (not unsized or self._unsized_budget >= 0)
 
-        file = SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115
-        weakref.finalize(self, file.close)
-        return file
+    def _opened(self) -> IO[bytes]:
+        if self._file is None:
+            from tempfile import SpooledTemporaryFile
+
+            self._file = SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115
+            weakref.finalize(self, self._file.close)
+        return self._file
 
     def append(self, data: memoryview, *, unsized: bool) -> int:
         """Store some bytes, and return their offset."""
         with self._lock:
-            if unsized:
-                self.budget -= len(data)
-            offset = self._file.seek(0, 2)
-            self._file.write(data)
+            self._budget -= len(data)
+            self._unsized_budget -= len(data) if unsized else 0
+            try:
+                offset = self._opened().seek(0, 2)
+                self._opened().write(data)
+            except OSError as error:
+                cause = f"a temporary file cannot be written ({error.strerror}); TMPDIR chooses its folder"
+                raise StorageError(cause) from None
             return offset
 
     def read(self, offset: int, size: int) -> bytes:
         with self._lock:
-            self._file.seek(offset)
-            return self._file.read(size)
+            self._opened().seek(offset)
+            return self._opened().read(size)
+
+    def discard(self) -> None:
+        """Free the space now. A traceback may keep the spool itself alive for long."""
+        with self._lock:
+            if self._file is not None:
+                self._file.close()
 
 
 class SpooledObject:
@@ -51,11 +68,13 @@ class SpooledObject:
         self._spool = spool
         self._offsets: list[int] = []
         self._starts = [0]
+        self._hash = xxh3_128()
         unsized = reader.first.size is None
         buffer = memoryview(bytearray(min(SLICE, (reader.first.size or longest) + 1)))
-        while self.size <= longest and (not unsized or spool.budget >= 0) and (count := reader.fill(buffer)):
+        while self.size <= longest and spool.has_room(unsized=unsized) and (count := reader.fill(buffer)):
             self._offsets.append(spool.append(buffer[:count], unsized=unsized))
             self._starts.append(self.size + count)
+            self._hash.update(buffer[:count])
         self.cut_off = bool(reader.read_up_to(1))
 
     @property
@@ -68,3 +87,10 @@ class SpooledObject:
             view[done : done + end - begin] = self._spool.read(self._offsets[part] + begin, end - begin)
             done += end - begin
         return done
+
+    def has_the_bytes_of(self, reader: Reader) -> bool:
+        buffer, other, size = memoryview(bytearray(min(SLICE, self.size + 1))), xxh3_128(), 0
+        while size <= self.size and (count := reader.fill(buffer)):
+            other.update(buffer[:count])
+            size += count
+        return other.digest() == self._hash.digest()

@@ -4,12 +4,22 @@ from __future__ import annotations
 
 import io
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import Any, TypeVar
 
-from .._errors import AccessDeniedError, ModelNotFoundError, ModelstowError, TargetExistsError, UsageError
+from .._errors import (
+    AccessDeniedError,
+    ModelNotFoundError,
+    ModelstowError,
+    StorageError,
+    TargetExistsError,
+    TransientError,
+    UsageError,
+)
+from .._log import DEBUG, info, is_logged, timed
 from .._plugins.store import METHODS, Access, Download, Expected, SwapSupport, UnfinishedUpload, Upload
-from .._workers import CPUS, Workers, run_all
+from .._text import shown
+from .._workers import CPUS, Workers, note_bytes, run_all
 from .errors import guarded, with_url
 from .retries import Retries
 
@@ -24,8 +34,8 @@ _DISTANT_LATENCY = 0.008
 
 def within_all(each: Sequence[Workers]) -> Workers:
     """Enough threads for the slowest of several storages, within the limit of each."""
-    firsts, mosts = zip(*each, strict=True)
-    return Workers(min(max(firsts), *mosts), min(mosts))
+    firsts, mosts, upload_sizes = zip(*each, strict=True)
+    return Workers(min(max(firsts), *mosts), min(mosts), max(upload_sizes))
 
 
 class Storage:
@@ -34,12 +44,15 @@ class Storage:
     Methods retry transient failures, except those that say that the caller owns the retries.
     """
 
-    def __init__(self, store: Any, options: Mapping[str, Any]) -> None:
+    def __init__(self, store: Any, options: Mapping[str, Any], connections: int | None = None) -> None:
         self._store = store
+        self._connections = min(connections or _MOST_WORKERS, _MOST_WORKERS)
+        self._copies_within = True
         self._abilities = {name for name in METHODS if callable(getattr(store, name, None))}
         self.options = options
         self.remote: bool = getattr(store, "stow_remote", True)
         self.name_first: bool = getattr(store, "stow_name_first", False)
+        self.upload_settings: str = getattr(store, "stow_upload_settings", "")
         self.has_ranges = self.can("stow_download")
         self.has_paths = self.can("stow_path")
         self.has_stamps = self.can("stow_list_stamps")
@@ -59,7 +72,7 @@ class Storage:
 
     def workers(self, latency: float = 0.0) -> Workers:
         """The threads to use, given how long a reply took."""
-        most = getattr(self._store, "stow_concurrency", _MOST_WORKERS)
+        most = min(getattr(self._store, "stow_concurrency", _MOST_WORKERS), self._connections)
         return Workers(most if self.is_distant(latency) else min(_NEAR_WORKERS, most), most)
 
     def side_by_side(self, first: Callable[[], T], second: Callable[[], U]) -> tuple[T, U]:
@@ -68,19 +81,29 @@ class Storage:
         results: list[Any] = run_all(lambda call: call(), [first, second], threads)
         return results[0], results[1]
 
-    def new_retries(self) -> Retries:
-        return Retries(getattr(self._store, "stow_retries", _RETRIES))
+    def new_retries(self, url: str) -> Retries:
+        return Retries(getattr(self._store, "stow_retries", _RETRIES), url)
 
     def once(self, url: str, call: Callable[..., T], *arguments: Any) -> T:
         return guarded(url, self.options, call, *arguments)
 
-    def retried(self, url: str, call: Callable[..., T], *arguments: Any) -> T:
-        retries = self.new_retries()
+    def request(self, action: str, url: str, call: Callable[..., T], *arguments: Any) -> T:
+        """Like `once`, for a call that reaches the storage. The log calls it `action`."""
+        if not is_logged(DEBUG):
+            return self.once(url, call, *arguments)
+        with timed(f"{action} {shown(url)}", DEBUG):
+            return self.once(url, call, *arguments)
+
+    def retried(self, action: str, url: str, call: Callable[..., T], *arguments: Any) -> T:
+        retries = self.new_retries(url)
         while True:
             try:
-                return self.once(url, call, *arguments)
+                result = self.request(action, url, call, *arguments)
             except ModelstowError as error:
                 retries.wait_or_raise(error)
+            else:
+                retries.succeeded()
+                return result
 
     # URLs
 
@@ -130,7 +153,11 @@ class Storage:
     def access(self, url: str) -> Access | None:
         """Who can read an object. None if the store cannot tell."""
         with suppress(ModelNotFoundError):
-            return self.retried(url, self._store.stow_access, url) if self.can("stow_access") else None
+            return (
+                self.retried("Reading the access of", url, self._store.stow_access, url)
+                if self.can("stow_access")
+                else None
+            )
         return None
 
     def list_folder(self, folder: str) -> dict[str, str]:
@@ -144,7 +171,7 @@ class Storage:
         """Like `list_folder`, and also the stamp of each object that has one, by name."""
         stamps = dict(self._listed(folder, lambda url: self._store.stow_list_stamps(url).items()))
         urls = self._by_name(folder, stamps)
-        return urls, {name: stamps[url] for name, url in urls.items() if stamps[url]}
+        return urls, {name: stamps[url] + self.upload_settings for name, url in urls.items() if stamps[url]}
 
     def _by_name(self, folder: str, urls: Iterable[str]) -> dict[str, str]:
         return {url[len(folder) :] if url.startswith(folder) else self.split(url)[1]: url for url in urls}
@@ -157,7 +184,7 @@ class Storage:
         if not self.can("stow_list_times"):
             return dict.fromkeys(self.list_tree(folder))
         with suppress(ModelNotFoundError):
-            return dict(self.retried(folder, self._store.stow_list_times, folder))
+            return dict(self.retried("Listing", folder, self._store.stow_list_times, folder))
         return {}
 
     def list_unfinished(self, folder: str) -> list[UnfinishedUpload]:
@@ -168,20 +195,47 @@ class Storage:
 
     def _listed(self, folder: str, lister: Callable[[str], Iterable[T]]) -> list[T]:
         with suppress(ModelNotFoundError):
-            return self.retried(folder, lambda: list(lister(folder)))
+            return self.retried("Listing", folder, lambda: list(lister(folder)))
         return []
 
     # Writing
 
+    @property
+    def replaces(self) -> bool:
+        return getattr(self._store, "stow_replaces", True)
+
+    def as_one_change(self, url: str, action: Callable[[], T]) -> T:
+        """Run `action` in a transaction if the store has them, and again if another writer came first."""
+        if not self.can("stow_transaction"):
+            return action()
+        retries = self.new_retries(url)
+        while True:
+            with ExitStack() as transaction:
+                self.retried("Beginning a change of", url, self._begin, transaction, url)
+                result = action()
+                try:
+                    self.request("Publishing the change of", url, transaction.close)
+                except ModelstowError as error:
+                    retries.wait_or_raise(error)
+                else:
+                    return result
+
+    def _begin(self, transaction: ExitStack, url: str) -> None:
+        transaction.enter_context(self._store.stow_transaction(url))
+
     def write(self, url: str, upload: Upload) -> None:
         """Store an upload whose chunks can be iterated more than once."""
-        self.retried(url, self.send, url, upload)
+        self.retried("Writing", url, self.send, url, upload)
 
     def send(self, url: str, upload: Upload) -> None:
         """The caller owns the retries, which may need fresh chunks."""
         if self.can("stow_upload"):
             self._store.stow_upload(url, upload)
-            return
+        else:
+            self._write_whole(url, upload)
+        note_bytes(upload.size, uploaded=True)
+
+    def _write_whole(self, url: str, upload: Upload) -> None:
         if upload.exclusive:
             with suppress(FileNotFoundError):
                 self.start_download(url, 0, 1).stream.close()
@@ -191,33 +245,52 @@ class Storage:
     def flush(self, urls: Sequence[str]) -> None:
         """Make uploads with `flushed_later` durable."""
         if urls and self.can("stow_flush"):
-            self.once(self.split(urls[0])[0], self._store.stow_flush, urls)
+            self.request("Flushing the files in", self.split(urls[0])[0], self._store.stow_flush, urls)
 
     def copy_within(self, source: Storage, source_url: str, url: str, upload: Upload) -> bool:
         """Have the service copy an object, if both sides are one service. Return whether it did."""
         same_service = type(source._store) is type(self._store) and source.options == self.options
-        if not (same_service and self.can("stow_copy")):
+        if not (same_service and self._copies_within and self.can("stow_copy")):
             return False
-        return bool(self.retried(url, self._store.stow_copy, source_url, url, upload))
+        try:
+            copied = self.retried(
+                "Copying within the service to", url, self._store.stow_copy, source_url, url, upload
+            )
+        except TransientError:
+            raise
+        except StorageError as error:  # As between regions, or on a service that lacks the request.
+            self._copies_within = False
+            info("The service will not copy, so the shards pass through this machine: %s", error)
+            return False
+        if copied:
+            note_bytes(upload.size, uploaded=True)
+        return bool(copied)
 
     def swap_support(self, url: str) -> SwapSupport:
         if not self.can("stow_swap"):
             return "none"
         return (
-            self.retried(url, self._store.stow_swap_support, url) if self.can("stow_swap_support") else "full"
+            self.retried("Trying conditions at", url, self._store.stow_swap_support, url)
+            if self.can("stow_swap_support")
+            else "full"
         )
 
     def swap_once(self, url: str, expected: Expected | None, upload: Upload | None) -> bool:
         """The caller owns the retries, since a swap that failed may still have happened."""
-        return bool(self.once(url, self._store.stow_swap, url, expected, upload))
+        return bool(self.request("Swapping", url, self._store.stow_swap, url, expected, upload))
 
     def delete_once(self, url: str) -> None:
         """The caller owns the retries, since another object may have taken the name."""
         with suppress(ModelNotFoundError):
-            self.once(url, self._store.delete, url)
+            self.request("Deleting", url, self._store.delete, url)
 
     def delete(self, urls: Sequence[str]) -> None:
         if len(urls) > 1 and self.can("stow_delete_many"):
-            self.retried(self.split(urls[0])[0], self._store.stow_delete_many, urls)
-        else:
-            run_all(lambda url: self.retried(url, self.delete_once, url), urls, self.workers())
+            action, folder = f"Deleting {len(urls)} files in", self.split(urls[0])[0]
+            left = self.retried(action, folder, self._store.stow_delete_many, urls)
+            urls = left if isinstance(left, list) else []
+        run_all(self._delete_one, urls, self.workers())
+
+    def _delete_one(self, url: str) -> None:
+        with suppress(ModelNotFoundError):
+            self.retried("Deleting", url, self._store.delete, url)

@@ -18,6 +18,7 @@ from .._format.group import Group
 from .._format.specs import Layout, Spec, as_tfjs_reads, check_specs
 from .._storage.progress import Progress
 from .._storage.storage import within_all
+from .._text import listing
 from .._workers import run_all
 from .payloads import Payload, batches
 from .view import ModelView
@@ -42,6 +43,11 @@ class ModelDiff:
     removed: tuple[str, ...]
     changed: dict[str, float | None]
     parts: tuple[str, ...]
+
+    def __repr__(self) -> str:
+        kinds = {"added": self.added, "removed": self.removed, "changed": self.changed, "parts": self.parts}
+        shown = [f"{kind} {len(names)} ({listing(names, 3)})" for kind, names in kinds.items() if names]
+        return f"<ModelDiff: {'; '.join(shown) or 'no difference'}>"
 
     def __bool__(self) -> bool:
         return bool(self.added or self.removed or self.changed or self.parts)

@@ -13,9 +13,12 @@ from .._format.jsontext import NotAModelError
 from .._format.record import version_of
 from .._format.shards import BARE_MANIFEST, LEGACY_TOPOLOGY, MANIFEST, tag_of
 from .._storage.errors import naming_file, with_url
-from .._storage.reader import Reader, settled_version
+from .._storage.reader import ChangedError, Reader, changed
 from .._storage.storage import Storage
+from .._storage.versions import confirming, current_version
 from .._text import listing
+
+_READS_OF_A_CHANGING_FILE = 10
 
 
 @dataclass(frozen=True, repr=False)
@@ -27,8 +30,9 @@ class ManifestFile:
     data: bytes
     store_version: str | None
     """Such as an ETag."""
-    settled_version: str | None
     ranged: bool
+    ranges_are_safe: bool
+    """Whether the store's ranges can be told to be of one version, and escape no checksum of its own."""
     latency: float
 
     @cached_property
@@ -42,6 +46,13 @@ class ManifestFile:
     def holds(self, data: bytes) -> bool:
         """Return whether this is the manifest `data`, to which `prune` may have added line ends."""
         return self.data.startswith(data) and not self.data[len(data) :].strip(b"\n")
+
+    def confirm_unchanged(self) -> None:
+        """Raise ChangedError if the file now has other bytes. They are fetched only if its version is new."""
+        with confirming(self.url):
+            has_its_version = current_version(self.storage, self.url) == self.store_version
+            if not (has_its_version or read_manifest(self.storage, self.url).data == self.data):
+                raise changed(self.url)
 
     def outline(self) -> manifest.Outline:
         """Raises CorruptModelError if the file is not a manifest."""
@@ -101,14 +112,20 @@ def usual_url(storage: Storage, url: str) -> str:
 
 
 def read_manifest(storage: Storage, url: str) -> ManifestFile:
+    for _ in range(_READS_OF_A_CHANGING_FILE - 1):
+        with suppress(ChangedError):
+            return _read_manifest_once(storage, url)
+    return _read_manifest_once(storage, url)
+
+
+def _read_manifest_once(storage: Storage, url: str) -> ManifestFile:
     with Reader(storage, url) as reader, naming_file(url):
         reply = reader.first
         limits.check(reply.size or 0, limits.MANIFEST_BYTES, "bytes in a manifest")
         data = reader.read_up_to(limits.MANIFEST_BYTES + 1)
         limits.check(len(data), limits.MANIFEST_BYTES, "bytes in a manifest")
-    return ManifestFile(
-        storage, url, data, reply.version, settled_version(reply), reply.ranged, reader.latency
-    )
+    ranges_are_safe = bool(reply.version) and not reply.weak and reply.checksum is None
+    return ManifestFile(storage, url, data, reply.version, reply.ranged, ranges_are_safe, reader.latency)
 
 
 def read_if_present(storage: Storage, url: str) -> ManifestFile | None:

@@ -15,7 +15,7 @@ from .._format.manifest import Manifest, ManifestGroup
 from .._format.shards import inside_folder
 from .._storage.errors import corrupt, naming_file
 from .._storage.storage import Storage
-from .._text import Url, quoted
+from .._text import Url, quoted, redact
 from .finding import FoundModel
 
 ShardLocator: TypeAlias = Callable[[str], tuple[Storage, str]]
@@ -108,7 +108,7 @@ def _beside_the_manifest(found: FoundModel) -> ShardLocator:
 def checked_path(manifest_url: str, path: str) -> str:
     normal = inside_folder(path)
     if normal is None:
-        cause = f"the shard path {quoted(path)} leads outside the model's folder"
+        cause = f"the shard path {quoted(redact(path))} leads outside the model's folder"
         raise corrupt(manifest_url, f"{cause}; if you trust it, map it with weight_url_converter")
     return normal
 

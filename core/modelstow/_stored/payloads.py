@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from typing import Any, Protocol
@@ -14,7 +13,7 @@ from .._format.checksums import ShardChecksums
 from .._format.group import Group
 from .._format.quantization import QuantizedWeight, new_dtype, quantize
 from .._format.specs import Layout, Spec
-from .._workers import Workers, checkpoint
+from .._workers import Workers, YieldingLock, checkpoint
 from .model import StoredFile
 from .reading.extents import read_tensors
 from .reading.indexing import IndexedGroup
@@ -103,7 +102,7 @@ class _Batch:
 
     def __init__(self, indices: range, size: int) -> None:
         self.indices, self.size, self.untaken = indices, size, size
-        self.lock = threading.Lock()
+        self.lock = YieldingLock()
         self.rope: Rope | None = None
         self.reports: list[QuantizedWeight] = []
 
@@ -117,7 +116,7 @@ class Recoded:
 
     def __init__(self, group: IndexedGroup, dtypes: Mapping[str, str], workers: Workers) -> None:
         self._group, self._dtypes, self._workers = group, dtypes, workers
-        self._one_huge_batch = threading.Lock()  # Memory may hold only one huge tensor's old form at a time.
+        self._one_huge_batch = YieldingLock()  # Memory may hold only one huge tensor's old form at a time.
         entry, sizes = group.layout.entry, group.sizes
         self.specs, self.extra = list(entry.specs), entry.extra
         new_sizes = list(sizes)

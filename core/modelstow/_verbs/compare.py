@@ -8,6 +8,7 @@ from typing import TypeVar
 from .._errors import OptionError
 from .._format.artifacts import ModelArtifacts
 from .._handlers.opening import Location, open_handler
+from .._log import timed
 from .._storage.opening import StorageOptions
 from .._storage.progress import ProgressOption, reporting
 from .._stored.comparing import ModelDiff, compare
@@ -71,7 +72,9 @@ def _viewing(
     action: Callable[[ModelView], T],
 ) -> T:
     if not isinstance(source, ModelArtifacts):
-        return open_handler(source, storage_options).at_version(version).view(action)
+        handler = open_handler(source, storage_options)
+        with timed(f"Reading {handler.name}"):
+            return handler.at_version(version).view(action)
     if version is not None:
         raise OptionError("a model in memory has no other versions")
     return action(ModelView.of_loaded(source))

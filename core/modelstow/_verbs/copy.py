@@ -8,6 +8,7 @@ from typing import Any
 from .._format.quantization import Quantize
 from .._handlers.handler import Handler
 from .._handlers.opening import Location, open_handler
+from .._log import timed
 from .._storage.opening import StorageOptions
 from .._storage.progress import ProgressOption, reporting
 from .._stored.options import CopyOptions, ShardNames
@@ -62,8 +63,9 @@ def copy(
         overwrite=overwrite,
     )
     origin = _open_side(source, source_options, storage_options).at_version(version)
-    with reporting(progress) as reporter:
-        return origin.copy_to(_open_side(target, target_options, storage_options), options, reporter)
+    destination = _open_side(target, target_options, storage_options)
+    with timed(f"Copying {origin.name} to {destination.name}"), reporting(progress) as reporter:
+        return origin.copy_to(destination, options, reporter)
 
 
 def move(
@@ -101,8 +103,9 @@ def move(
         overwrite=overwrite,
     )
     origin = _open_side(source, source_options, storage_options)
-    with reporting(progress) as reporter:
-        return origin.move_to(_open_side(target, target_options, storage_options), options, reporter)
+    destination = _open_side(target, target_options, storage_options)
+    with timed(f"Moving {origin.name} to {destination.name}"), reporting(progress) as reporter:
+        return origin.move_to(destination, options, reporter)
 
 
 def _open_side(location: Location, own: StorageOptions | None, shared: StorageOptions | None) -> Handler:

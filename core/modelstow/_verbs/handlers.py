@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import IO, Any
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 from .._format.artifacts import ModelArtifacts
-from .._format.buffers import Bytes
+from .._handlers.forms import contents_by_name
 from .._handlers.opening import UrlHandler, open_handler
 from .._handlers.uploaded import load_uploaded
 from .._storage.opening import StorageOptions, UrlOrPath
@@ -29,12 +29,11 @@ def get_handler(
     return UrlHandler(handler.with_shards_at(weight_path_prefix, weight_url_converter))
 
 
-def from_files(files: Mapping[str, Bytes | IO[bytes]]) -> ModelArtifacts:
+def from_files(files: Mapping[str, Any] | Iterable[Any]) -> ModelArtifacts:
     """Return the model in some uploaded files: the receiving end of TF.js's HTTP save.
 
     Args:
-        files: Bytes or open binary files, by file name. One must be `model.json`, or the only `.json`.
+        files: Bytes or open binary files by file name, or a web framework's uploads: Flask's `request.files`,
+            or FastAPI's form or list of `UploadFile`. One must be `model.json`, or the only `.json`.
     """
-    return load_uploaded(
-        {name: data.read() if hasattr(data, "read") else data for name, data in files.items()}
-    )
+    return load_uploaded(contents_by_name(files))

@@ -10,6 +10,7 @@ from .._format.artifacts import ModelArtifacts
 from .._format.buffers import ALIGNMENT
 from .._handlers.handler import Handler
 from .._handlers.opening import Location, loader_for, open_handler
+from .._log import timed
 from .._storage.opening import StorageOptions, UrlOrPath
 from .._storage.progress import ProgressOption, reporting
 from .._stored.options import CacheOption, LoadKeywords, LoadOptions, UrlConverter
@@ -87,5 +88,5 @@ def load_aligned(
 
 
 def _load(handler: Handler, options: LoadOptions) -> ModelArtifacts:
-    with reporting(options.progress) as progress:
+    with timed(f"Loading {handler.name}"), reporting(options.progress) as progress:
         return loader_for(handler, options).load(options, progress)

@@ -7,6 +7,7 @@ from datetime import timedelta
 from .._errors import OptionError
 from .._format.info import ModelInfo
 from .._handlers.opening import Location, open_handler
+from .._log import timed
 from .._storage.opening import StorageOptions
 from .._storage.progress import ProgressOption, reporting
 from .._stored.options import check_digest, check_version
@@ -17,7 +18,9 @@ def inspect(
     source: Location, *, version: str | None = None, storage_options: StorageOptions | None = None
 ) -> ModelInfo:
     """Describe a model from its manifest. No weights are read, except from a backend of whole models."""
-    return open_handler(source, storage_options).at_version(version).inspect()
+    handler = open_handler(source, storage_options)
+    with timed(f"Inspecting {handler.name}"):
+        return handler.at_version(version).inspect()
 
 
 def verify(
@@ -34,13 +37,16 @@ def verify(
     are as for `load`.
     """
     check_digest(digest)
-    with reporting(progress) as reporter:
-        return open_handler(source, storage_options).at_version(version).verify(digest, reporter)
+    handler = open_handler(source, storage_options)
+    with timed(f"Verifying {handler.name}"), reporting(progress) as reporter:
+        return handler.at_version(version).verify(digest, reporter)
 
 
 def list_models(url: Location, *, storage_options: StorageOptions | None = None) -> dict[str, ModelInfo]:
     """Describe every model below a folder, by URL. It finds manifests whose names end in `.json`."""
-    return {info.url: info for info in open_handler(url, storage_options).list_models()}
+    handler = open_handler(url, storage_options)
+    with timed(f"Finding the models in {handler.name}"):
+        return {info.url: info for info in handler.list_models()}
 
 
 def remove(
@@ -65,7 +71,9 @@ def remove(
     """
     check_version("version", version)
     check_version("if_version", if_version)
-    return list(map(Url, open_handler(source, storage_options).remove(version, if_version, dry_run=dry_run)))
+    handler = open_handler(source, storage_options)
+    with timed(f"Removing {handler.name}"):
+        return list(map(Url, handler.remove(version, if_version, dry_run=dry_run)))
 
 
 def prune(
@@ -91,4 +99,6 @@ def prune(
     seconds = grace.total_seconds() if isinstance(grace, timedelta) else grace
     if not isinstance(seconds, int | float) or not seconds >= 0:
         raise OptionError(f"grace must be a timedelta or seconds, and not negative, not {quoted(grace)}")
-    return list(map(Url, open_handler(url, storage_options).prune(seconds, dry_run=dry_run)))
+    handler = open_handler(url, storage_options)
+    with timed(f"Pruning {handler.name}"):
+        return list(map(Url, handler.prune(seconds, dry_run=dry_run)))

@@ -9,6 +9,7 @@ from .._format.artifacts import ModelArtifacts
 from .._format.quantization import Quantize
 from .._handlers.handler import check_saveable
 from .._handlers.opening import Location, open_handler
+from .._log import timed
 from .._storage.opening import StorageOptions
 from .._storage.progress import ProgressOption, reporting
 from .._stored.options import SaveOptions, ShardNames
@@ -64,5 +65,6 @@ def save(
         if_version=if_version,
         overwrite=overwrite,
     )
-    with reporting(progress) as reporter:
-        return open_handler(target, storage_options).save(model, options, reporter)
+    handler = open_handler(target, storage_options)
+    with timed(f"Saving to {handler.name}"), reporting(progress) as reporter:
+        return handler.save(model, options, reporter)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from .._errors import OptionError
 from .._handlers.opening import Location, open_handler
+from .._log import timed
 from .._storage.opening import StorageOptions
 from .._stored.options import check_version
 from .._stored.results import SaveResult
@@ -12,7 +13,9 @@ from .._stored.versions import VersionInfo
 
 def versions(url: Location, *, storage_options: StorageOptions | None = None) -> list[VersionInfo]:
     """List a model's current version, and then the kept ones, the last replaced first. It reads two files."""
-    return open_handler(url, storage_options).versions()
+    handler = open_handler(url, storage_options)
+    with timed(f"Finding the versions of {handler.name}"):
+        return handler.versions()
 
 
 def restore(
@@ -40,4 +43,6 @@ def restore(
         raise OptionError("name the version or the label to restore")
     check_version("version", version)
     check_version("if_version", if_version)
-    return open_handler(url, storage_options).restore(version, if_version)
+    handler = open_handler(url, storage_options)
+    with timed(f"Restoring a version of {handler.name}"):
+        return handler.restore(version, if_version)

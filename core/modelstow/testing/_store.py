@@ -107,8 +107,8 @@ class StoreContract(Contract):
 
         def work(turn: int) -> bool:
             if turn % 3 == 0:
-                storage.retried(url, write, url, versions[turn % 2])
-            return storage.retried(url, store.read, url) in versions
+                storage.retried("Writing", url, write, url, versions[turn % 2])
+            return storage.retried("Reading", url, store.read, url) in versions
 
         assert all(run_all(work, range(45), min(storage.workers().most, 4)))
 

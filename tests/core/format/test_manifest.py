@@ -126,9 +126,9 @@ def test_metadata_that_is_not_json_is_refused_and_leaves_nothing(tmp_path):
 def test_tfjs_finds_every_byte_in_the_right_shard(groups):
     safe = readable_by_tfjs(groups)
     assert list(map(sum, safe)) == list(map(sum, groups))
-    sizes = [size for group in safe for size in group]
-    if len(set(sizes[:-1])) == 1:  # Then TF.js divides an offset by the first size.
-        assert (sum(sizes) - 1) // sizes[0] == len(sizes) - 1
+    for sizes in ([size for group in safe for size in group], *safe):  # tf.io.loadWeights joins each group.
+        if len(set(sizes[:-1])) == 1:  # Then TF.js divides an offset by the first size.
+            assert (sum(sizes) - 1) // sizes[0] == len(sizes) - 1
 
 
 @pytest.mark.parametrize("paths", [[["w", "w"]], [["w"], ["./w"]], [["w", "a/../%77"]]])

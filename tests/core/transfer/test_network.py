@@ -60,7 +60,8 @@ def test_a_status_is_reported_after_one_layer_of_retries(load, server, verb, sta
         load(verb)
     assert isinstance(caught.value, FileNotFoundError) == (status == 404)
     tries = Counter(request.headers.get("Range") for request in server.asked(SECOND))
-    assert max(tries.values()) == requests
+    # A refusal is free for each of the two other shards that arrives meanwhile.
+    assert requests <= max(tries.values()) <= requests + (4 if status == 503 else 0)
 
 
 @pytest.mark.usefixtures("model")

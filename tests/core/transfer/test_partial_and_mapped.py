@@ -58,11 +58,11 @@ def test_one_huge_shard_is_read_in_parallel_ranges(server, files_of):
     assert sum(request.sent for request in server.asked("shard")) < 12_200_000
 
 
-def test_a_foreign_model_costs_one_request_for_each_shard(server):
+def test_a_foreign_model_costs_one_request_for_each_file_and_one_to_confirm_it(server):
     server.files = foreign_files(weights(count=9, size=1_000_000), 4 << 20)
-    server.on("json", lambda request: request.serve(ranges=False))
+    server.on("json", lambda request: request.serve(ranges="Range" in request.headers))
     modelstow.load(server.url)
-    assert len(server.requests) == len(server.files)
+    assert [request.sent > 1 for request in server.requests] == [True] * 10 + [False] * 10
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="cannot place mappings")

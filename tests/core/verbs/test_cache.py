@@ -23,7 +23,7 @@ from tests.support.models import (
     write_files,
 )
 from tests.support.processes import in_forks
-from tests.support.stores import READS, fail, first_time
+from tests.support.stores import READS, DictStore, fail, first_time
 
 
 @pytest.fixture
@@ -217,7 +217,7 @@ def test_equal_sizes_and_etags_do_not_hide_a_change(server, tmp_path, kind):
         for _ in range(2):
             server.requests.clear()
             assert_weights(modelstow.load(f"{server.url}/"), weights(seed))
-        assert sum(request.sent for request in server.requests) <= 16 << 10
+        assert sum(request.sent for request in server.asked("shard")) < 1000
 
 
 @pytest.mark.usefixtures("cache")
@@ -275,3 +275,85 @@ def test_it_works_with_another_backend_for_files(url, register):
     register("file", lambda url: Files())
     modelstow.load(url)
     assert_weights(modelstow.load(url, offline=True), mixed())
+
+
+@pytest.mark.usefixtures("cache")
+@pytest.mark.parametrize("field", ["model_topology", "user_defined_metadata"])
+def test_a_change_anywhere_in_a_large_manifest_is_seen(server, tmp_path, field):
+    for activation in ("relu", "tanh"):
+        model = modelstow.ModelArtifacts(weights(count=600, size=2), **{field: {"activation": activation}})
+        files = own_files(model, tmp_path / activation, 1 << 20)
+        server.rules.clear()
+        server.on("", lambda request, files=files: with_one_date(request, files))
+        assert getattr(modelstow.load(f"{server.url}/"), field) == {"activation": activation}
+
+
+@pytest.mark.skipif(os.name == "nt", reason="POSIX permissions")
+def test_it_works_with_a_containers_group_permissions(url, cache, server):
+    modelstow.load(url)
+    for path in (cache, *cache.rglob("*")):
+        path.chmod(0o2770 if path.is_dir() else 0o660)
+    assert_weights(modelstow.load(url, offline=True), mixed())
+    modelstow.load(url.replace("/m/", "/other/"))
+    assert len(cached()) == 2
+
+
+@pytest.mark.parametrize("is_filled", [True, False])
+def test_it_works_read_only(url, cache, server, monkeypatch, is_filled):
+    if is_filled:
+        modelstow.load(url)
+    for name in ("mkdir", "utime", "rename", "replace"):
+        monkeypatch.setattr(os, name, lambda *_, **__: fail(OSError(errno.EROFS, "Read-only file system")))
+    server.requests.clear()
+    assert_weights(modelstow.load(url), mixed())
+    assert bool(server.asked("shard")) != is_filled
+    if is_filled:
+        assert_weights(modelstow.load(url, offline=True), mixed())
+
+
+@pytest.mark.skipif(os.name == "nt" or os.getuid() != 0, reason="only root can fill root's cache")
+def test_another_user_reads_what_root_put_into_an_image(url, cache, monkeypatch):
+    modelstow.load(url)
+    monkeypatch.setattr(os, "getuid", lambda: 1000)
+    assert_weights(modelstow.load(url, offline=True), mixed())
+
+
+def test_a_label_that_cannot_be_read_just_now_is_no_damage(url, cache, monkeypatch):
+    modelstow.load(url)
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "read_bytes", lambda path: fail(OSError(errno.EMFILE, "Too many open files")))
+        with pytest.raises(modelstow.StorageError, match="Too many open files"):
+            modelstow.load(url, offline=True)
+    assert_weights(modelstow.load(url, offline=True), mixed())
+
+
+@pytest.mark.usefixtures("cache", "quick_retries")
+def test_an_old_copy_stays_until_the_new_one_has_arrived(server):
+    server.files, url = foreign_files(weights(1)), f"{server.url}/model.json"
+    modelstow.load(url)
+    server.files = foreign_files(weights(2))
+    server.on("shard", lambda request: request.serve() if "Range" in request.headers else request.reply(500))
+    with pytest.raises(modelstow.StorageError, match="500"):
+        modelstow.load(url)
+    assert_weights(modelstow.load(url, offline=True), weights(1))
+
+
+@pytest.mark.usefixtures("cache")
+def test_an_equal_credential_object_finds_its_entry(register):
+    files = foreign_files(weights())
+    register(
+        "cloud", lambda url, credential: DictStore({f"cloud://m/{n}": data for n, data in files.items()})
+    )
+    credentials = [object(), object()]
+    for credential, offline in zip(credentials, (False, True), strict=True):
+        model = modelstow.load("cloud://m", offline=offline, storage_options={"credential": credential})
+        assert_weights(model, weights())
+
+
+@pytest.mark.parametrize("option", ["weight_path_prefix", "weight_url_converter"])
+def test_offline_makes_no_request_for_the_shards_of_a_local_manifest(url, server, tmp_path, option):
+    elsewhere = f"{server.url}/" if option == "weight_path_prefix" else f"{server.url}/{{}}".format
+    with pytest.raises(modelstow.ModelNotFoundError, match="offline mode is on"):
+        modelstow.load(tmp_path / "made", offline=True, **{option: elsewhere})
+    assert server.requests == []
+    assert_weights(modelstow.load(tmp_path / "made", offline=True), mixed())

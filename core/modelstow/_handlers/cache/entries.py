@@ -5,19 +5,22 @@ from __future__ import annotations
 import json
 import os
 import shutil
+import stat
 import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 
 from ..._errors import AccessDeniedError
+from ..._storage.errors import guarded
 from .settings import CacheSettings
 
 _LABEL = "entry.json"
 _SCRATCH = "scratch-"
 _ABANDONED_AFTER = 3600
+_SUPERUSER = 0
 
 
 @dataclass(frozen=True)
@@ -33,15 +36,17 @@ class Label:
     """The hash of the source's manifest."""
     own_digest: str
     """The hash of the entry's own manifest."""
-    manifest_key: str
-    """The key of the URL at which the source's manifest was found."""
-    manifest_size: int
-    manifest_stamp: str
     file_stamps: list[str]
     marks: list[str]
     """The source's origin ids, which a part of the model must carry."""
     version: str | None = None
     """The source's. The entries of modelstow 0.1 have none."""
+
+    @classmethod
+    def parse(cls, data: bytes) -> Label:
+        """Other releases may record more."""
+        known = {field.name for field in fields(cls)}
+        return cls(**{name: value for name, value in dict(json.loads(data)).items() if name in known})
 
 
 @dataclass(frozen=True)
@@ -66,28 +71,57 @@ def _size(folder: Path) -> int:
     return 0
 
 
+def _is_trusted(folder: Path, user: int) -> bool:
+    """A container's volumes belong to a group, which Kubernetes lets write on each mount."""
+    status = folder.lstat()
+    return status.st_uid == user and stat.S_ISDIR(status.st_mode) and not status.st_mode & stat.S_IWOTH
+
+
+def _folder_of(user: int, settings: CacheSettings) -> Path:
+    """A folder of our own, so that the one the user named may be shared or hold other things."""
+    return Path(settings.folder, f"models-v1-{user}")
+
+
 class CacheFolder:
-    """The entries of one user, within a limit of size."""
+    """The entries of one user, within a limit of size. It may be read-only, or not exist yet."""
 
     def __init__(self, settings: CacheSettings) -> None:
         self.limit = settings.size
-        # A folder of our own, so that the one the user named may be shared or hold other things.
-        user = os.getuid() if hasattr(os, "getuid") else None
-        self.root = Path(settings.folder, f"models-v1-{user or 0}")
-        self.root.parent.mkdir(0o700, parents=True, exist_ok=True)
-        self.root.mkdir(0o700, exist_ok=True)
-        status = self.root.lstat()
-        if user is not None and (status.st_uid != user or status.st_mode & 0o077):
-            raise AccessDeniedError(f"the cache's folder {self.root.name} must be yours alone, with mode 700")
+        self._user = os.getuid() if hasattr(os, "getuid") else None
+        self.root = _folder_of(self._user or 0, settings)
+        self._readable: list[Path] = []
+        with suppress(FileNotFoundError):
+            self._check_root()
+            self._readable.append(self.root)
+        of_the_image = _folder_of(_SUPERUSER, settings)  # An image is built as root, and run as another user.
+        with suppress(OSError):
+            if self._user and _is_trusted(of_the_image, _SUPERUSER):
+                self._readable.append(of_the_image)
 
-    def entries(self, pattern: str = "*") -> list[Entry]:
-        found = []
-        for path in self.root.glob(pattern):
-            if not path.name.startswith(_SCRATCH):
-                try:
-                    found.append(Entry(path, Label(**json.loads((path / _LABEL).read_bytes()))))
-                except (OSError, ValueError, TypeError):
-                    self.discard(path)
+    def _check_root(self) -> None:
+        if self._user is not None and not _is_trusted(self.root, self._user):
+            raise AccessDeniedError(
+                f"the cache's folder {self.root.name} must be yours alone, or your group's; give it mode 700"
+            )
+
+    def entries(self, prefix: str = "") -> list[Entry]:
+        return [
+            entry
+            for folder in self._readable
+            for entry in guarded(str(folder), {}, self._entries_in, folder, prefix)
+        ]
+
+    def _entries_in(self, folder: Path, prefix: str) -> list[Entry]:
+        found, names = [], []
+        with suppress(FileNotFoundError, PermissionError):
+            names = [name for name in os.listdir(folder) if name.startswith(prefix)]
+        for path in (folder / name for name in names if not name.startswith(_SCRATCH)):
+            try:
+                found.append(Entry(path, Label.parse((path / _LABEL).read_bytes())))
+            except PermissionError:
+                continue
+            except (FileNotFoundError, NotADirectoryError, ValueError, TypeError):
+                self.discard(path)
         return found
 
     def discard(self, path: Path) -> None:
@@ -96,6 +130,9 @@ class CacheFolder:
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
+        self.root.parent.mkdir(0o700, parents=True, exist_ok=True)
+        self.root.mkdir(0o700, exist_ok=True)
+        self._check_root()
         path = Path(tempfile.mkdtemp(prefix=_SCRATCH, dir=self.root))
         try:
             yield path
@@ -123,7 +160,7 @@ class CacheFolder:
             with suppress(OSError):
                 if not limit or path.stat().st_mtime < time.time() - _ABANDONED_AFTER:
                     shutil.rmtree(path)
-        for entry in sorted(self.entries(), key=Entry.last_used, reverse=True):
+        for entry in sorted(self._entries_in(self.root, ""), key=Entry.last_used, reverse=True):
             limit -= entry.size()
             if limit < 0:
                 self.discard(entry.path)

@@ -1,4 +1,4 @@
-"""Asking the storage, cheaply, whether a cached model is still the stored one.
+"""Asking the storage, cheaply, whether the files of another tool's model are still the cached ones.
 
 A version alone will not do: web servers make it from the size and the time, which two models may share.
 So each stamp covers some bytes too.
@@ -12,15 +12,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from ..._errors import ModelNotFoundError
-from ..._storage.reader import Reader, settled_version
-from ..._storage.storage import Storage
-from ..._stored.finding import ManifestFile
 from ..._stored.reading.attempt import ModelReader
 from ..._stored.reading.file import FileReader
 from ..._workers import run_all
 
-_TAIL = 16 << 10
-"""The end of a manifest, where its checksums are. A smaller manifest is simply fetched."""
 _NO_VERSION = "unknown"
 
 
@@ -30,19 +25,6 @@ def key_of(*parts: object) -> str:
 
 def _stamp(url: str, version: str | None, sample: bytes) -> str:
     return key_of(url, version, sample.hex()) if version else _NO_VERSION
-
-
-def manifest_stamp(manifest: ManifestFile | None) -> str:
-    if manifest is None or not manifest.ranged or len(manifest.data) <= _TAIL:
-        return _NO_VERSION
-    return _stamp(manifest.url, manifest.settled_version, manifest.data[-_TAIL:])
-
-
-def manifest_matches(storage: Storage, url: str, size: int, stamp: str) -> bool:
-    if stamp != _NO_VERSION:
-        with suppress(ModelNotFoundError), Reader(storage, url, size - _TAIL, size) as reader:
-            return stamp == _stamp(url, settled_version(reader.first), reader.read_up_to(_TAIL))
-    return False
 
 
 def file_stamps(reader: ModelReader) -> list[str]:

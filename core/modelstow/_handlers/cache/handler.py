@@ -25,11 +25,13 @@ class CachedHandler:
     def load(self, options: LoadOptions, progress: Progress) -> ModelArtifacts:
         folder = guarded(self.settings.folder, {}, CacheFolder, self.settings)
         lookup = Lookup(folder, self.remote, options, progress)
-        model = lookup.offline() if self.settings.offline else lookup.by_the_end_of_the_manifest()
-        if model is not None:
-            return model
         if self.settings.offline:
-            raise with_url(
-                ModelNotFoundError, self.remote.url, "it is not in the cache, and offline mode is on"
-            )
-        return self.remote.read(lookup.by_the_whole_manifest, verify_checksums=options.verify_checksums)
+            if (model := lookup.offline()) is None:
+                raise with_url(
+                    ModelNotFoundError, self.remote.url, "it is not in the cache, and offline mode is on"
+                )
+            return model
+        found = self.remote.find()
+        if (model := lookup.by_the_manifest_alone(found)) is not None:
+            return model
+        return self.remote.read(lookup.by_all_files, verify_checksums=options.verify_checksums, found=found)

@@ -12,20 +12,21 @@ from ..._errors import CorruptModelError, ModelNotFoundError, UsageError
 from ..._format.artifacts import ModelArtifacts, assemble, contents_of, subset
 from ..._format.checksums import ShardChecksums
 from ..._format.shards import MANIFEST
-from ..._log import warn
+from ..._log import info, warn
 from ..._storage.opening import open_storage
 from ..._storage.progress import Progress
-from ..._stored.finding import find_model, usual_url
+from ..._storage.secrets import comparable_options
+from ..._stored.finding import FoundModel, find_model, usual_url
 from ..._stored.model import StoredFile, StoredModel, origin_ids_of, short_hash
 from ..._stored.options import LoadOptions
 from ..._stored.pinning import load_pinned, require_digest
 from ..._stored.reading.attempt import ModelReader
 from ..._stored.reading.loading import load_model
-from ..._text import redact
+from ..._text import redact, shown
 from ..store import StoreHandler
 from .entries import CacheFolder, Entry, Label
 from .filling import write_entry
-from .freshness import file_stamps, files_match, key_of, manifest_matches, manifest_stamp
+from .freshness import file_stamps, files_match, key_of
 from .lending import files_on_disk, with_lent_files
 
 _REQUESTS_REMEMBERED = 16
@@ -45,11 +46,11 @@ class Lookup:
         # A digest is of the whole model, so then the weights are chosen only after it has been checked.
         self._options = replace(options, weights=None) if options.digest else options
         self._chosen_last = options.patterns if options.digest else None
-        self._usual_url = usual_url(remote.storage, remote.url)  # A folder and its model.json are one model.
-        self._location = key_of(redact(remote.storage.identity(self._usual_url)))
+        url = usual_url(remote.storage, remote.url)  # A folder and its model.json are one model.
+        self._location = key_of(redact(remote.storage.identity(url)))
         where = (remote.weights_manifest, remote.weight_path_prefix, bool(remote.weight_url_converter))
         self._request = key_of(
-            self._usual_url, remote.storage.options, *where, *filter(None, [remote.version])
+            url, comparable_options(remote.storage.options), *where, *filter(None, [remote.version])
         )
         self._selection = None if self._options.patterns is None else key_of(self._options.patterns)
         self._not_as_pinned: dict[Path, CorruptModelError] = {}
@@ -64,10 +65,16 @@ class Lookup:
             raise next(iter(self._not_as_pinned.values()))
         return model
 
-    def by_the_end_of_the_manifest(self) -> ModelArtifacts | None:
-        return self._first_readable(entry for entry in self._own_entries() if self._is_unchanged(entry.label))
+    def by_the_manifest_alone(self, found: FoundModel) -> ModelArtifacts | None:
+        """Serve a model whose checksums cover all its files, without parsing its manifest."""
+        wanted = (short_hash(found.data), found.version)
+        return self._first_readable(
+            entry
+            for entry in self._own_entries()
+            if (entry.label.source_digest, entry.label.version) == wanted and not entry.label.file_stamps
+        )
 
-    def by_the_whole_manifest(self, reader: ModelReader) -> ModelArtifacts:
+    def by_all_files(self, reader: ModelReader) -> ModelArtifacts:
         fresh, stale = self._sort_entries(reader)
         for entry in fresh:
             if (model := self._read(self._relabel(entry, reader.model), self._progress)) is not None:
@@ -82,6 +89,8 @@ class Lookup:
             kept = None
         if kept is None:
             self._discard(stale)
+        else:
+            info("Cached %s", shown(self._remote.url))
         mapped = self._read(kept, Progress()) if kept and self._options.mmap else None
         return self._chosen(model, origin_ids_of(reader.model.found)) if mapped is None else mapped
 
@@ -94,6 +103,12 @@ class Lookup:
         # A file without checksums must be read through `reader`, which collects its stamp.
         cached = {} if None in wanted else files_on_disk(self._entries())
         on_disk = {checksums: file for checksums, file in cached.items() if checksums in wanted}
+        info(
+            "Fetching %s; the cache has %d of its %d files",
+            shown(self._remote.url),
+            len(on_disk),
+            len(reader.files),
+        )
         if on_disk and not self._not_as_pinned:
             with suppress(CorruptModelError):  # One may be damaged, or may have been dropped just now.
                 mixed = ModelReader(with_lent_files(reader.model, on_disk))
@@ -106,7 +121,7 @@ class Lookup:
                 self._folder.discard(entry.path)
 
     def _entries(self) -> list[Entry]:
-        return sorted(self._folder.entries(f"{self._location}-*"), key=Entry.last_used, reverse=True)
+        return sorted(self._folder.entries(f"{self._location}-"), key=Entry.last_used, reverse=True)
 
     def _own_entries(self) -> list[Entry]:
         return [
@@ -116,16 +131,10 @@ class Lookup:
     def _has_the_weights(self, label: Label) -> bool:
         return label.selection in (None, self._selection)
 
-    def _is_unchanged(self, label: Label) -> bool:
-        urls = [url for url in (self._usual_url, self._remote.url) if key_of(url) == label.manifest_key]
-        if not urls or label.file_stamps or label.version is None:
-            return False
-        return manifest_matches(self._remote.storage, urls[0], label.manifest_size, label.manifest_stamp)
-
     def _sort_entries(self, reader: ModelReader) -> tuple[list[Entry], list[Entry]]:
         """Return the entries that hold this model, and this request's entries of other versions."""
-        found, fresh, stale = reader.model.found, [], []
-        manifest_hash = short_hash(found.data)
+        fresh, stale = list[Entry](), list[Entry]()
+        manifest_hash = short_hash(reader.model.found.data)
         for entry in self._entries():
             label = entry.label
             is_own = self._request in label.requests
@@ -133,10 +142,7 @@ class Lookup:
                 if is_own:
                     stale.append(entry)
             elif self._has_the_weights(label) and (is_own or not label.file_stamps):
-                if files_match(reader, label.file_stamps):
-                    fresh.append(entry)
-                else:
-                    self._folder.discard(entry.path)
+                (fresh if files_match(reader, label.file_stamps) else stale).append(entry)
         return fresh, stale
 
     def _relabel(self, entry: Entry, source: StoredModel) -> Entry:
@@ -144,8 +150,6 @@ class Lookup:
         label = replace(
             entry.label,
             requests=[self._request, *others][:_REQUESTS_REMEMBERED],
-            manifest_key=key_of(source.url),
-            manifest_stamp=manifest_stamp(source.found.manifest),
             version=source.found.version,
         )
         if label != entry.label:
@@ -171,9 +175,6 @@ class Lookup:
                 selection=self._selection if contents.origin_ids else None,
                 source_digest=short_hash(found.data),
                 own_digest=short_hash(write_entry(scratch, contents, reader.model, on_disk)),
-                manifest_key=key_of(reader.model.url),
-                manifest_size=len(found.data),
-                manifest_stamp=manifest_stamp(found.manifest),
                 file_stamps=file_stamps(reader),
                 marks=sorted(origin_ids_of(found)),
                 version=found.version,
@@ -197,6 +198,7 @@ class Lookup:
             if short_hash(found.data) == entry.label.own_digest:
                 model = load_model(ModelReader(StoredModel.of(found)), options, progress)
         if model is None:
+            info("Dropping a damaged copy of %s from the cache", shown(self._remote.url))
             self._folder.discard(entry.path)
             return None
         try:
@@ -204,6 +206,7 @@ class Lookup:
         except CorruptModelError as error:  # The storage may yet have what the entry lacks.
             self._not_as_pinned[entry.path] = error
             return None
+        info("Read %s from the cache", shown(self._remote.url))
         (document, groups, own_ids), marks = contents_of(model), frozenset(entry.label.marks)
         origin_ids = marks if entry.label.selection or own_ids else frozenset()
         return self._chosen(assemble(document, groups, origin_ids, model.weights, entry.label.version), marks)

@@ -19,10 +19,14 @@ class CacheSettings(NamedTuple):
     offline: bool
 
 
-def cache_for(cache: CacheOption, offline: bool | None) -> CacheSettings | None:
-    variable = os.environ.get("MODELSTOW_CACHE", "")
+def is_offline(cache: CacheOption, offline: bool | None) -> bool:
     if offline is None:
-        offline = cache is not False and os.environ.get("MODELSTOW_OFFLINE", "").lower() not in _OFF
+        return cache is not False and os.environ.get("MODELSTOW_OFFLINE", "").lower() not in _OFF
+    return offline
+
+
+def cache_for(cache: CacheOption, offline: bool | None) -> CacheSettings | None:
+    variable, offline = os.environ.get("MODELSTOW_CACHE", ""), is_offline(cache, offline)
     if not offline and (variable.lower() in _OFF if cache is None else not cache):
         return None
     return settings_for(cache, offline=offline)

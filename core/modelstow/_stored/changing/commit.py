@@ -9,7 +9,6 @@ from __future__ import annotations
 import enum
 import errno
 import random
-import threading
 from collections.abc import Callable, Collection, Iterator
 from typing import TypeAlias, TypeVar
 
@@ -21,10 +20,12 @@ from ..._errors import (
     TransientError,
     UsageError,
 )
+from ..._log import info
 from ..._plugins.store import Access, Expected, SwapSupport, Upload
 from ..._storage.errors import with_url
 from ..._storage.storage import Storage
-from ..._workers import sleep
+from ..._text import shown
+from ..._workers import YieldingLock, point_of_no_return, sleep
 from ..finding import ManifestFile, read_if_present
 from .announcing import Turn, look_for, take_turn, too_busy, withdraw
 from .folder import Folder, Snapshot
@@ -76,7 +77,7 @@ class Commit:
         self._last_upload: Upload | None = None
         self._turn: Turn | None = None
         self._looks: list[Snapshot | None] = []
-        self._looking = threading.Lock()
+        self._looking = YieldingLock()
 
     @classmethod
     def begin(cls, storage: Storage, url: str) -> Commit:
@@ -152,7 +153,7 @@ class Commit:
 
     def publish(self, plan: Plan) -> None:
         """Swap in what `plan` gives. If the manifest has changed meanwhile, plan again."""
-        retries = self._storage.new_retries()
+        retries = self._storage.new_retries(self.url)
         for _ in self._rounds():
             try:
                 while failure := self._try(plan(self.base)):
@@ -168,6 +169,7 @@ class Commit:
     def _rounds(self) -> Iterator[int]:
         for conflicts in range(_MOST_CONFLICTS):
             if conflicts:
+                info("Another writer changed %s, so the change is planned again", shown(self.url))
                 sleep(random.uniform(0, 0.002 * conflicts))
             self._looks.clear()
             yield conflicts
@@ -181,6 +183,7 @@ class Commit:
 
     def _try(self, upload: Upload | None) -> ModelstowError | None:
         """Ask for the swap once, update `state` and `base`, and return the storage's error if it gave one."""
+        point_of_no_return()
         was_in_doubt, failure = self.state is State.IN_DOUBT, None
         self.state, self._last_upload = State.IN_DOUBT, upload
         try:
@@ -219,7 +222,7 @@ class Commit:
         if upload is None:
             storage.delete_once(url)
         else:
-            storage.once(url, storage.send, url, upload)
+            storage.request("Writing", url, storage.send, url, upload)
         return True
 
 

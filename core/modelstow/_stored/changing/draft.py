@@ -14,7 +14,6 @@ from ..._format.manifest_writing import Head
 from ..._format.quantization import Quantize, choose_dtypes
 from ..._plugins.store import Access
 from ..._storage.errors import with_url
-from ..._workers import Workers
 from ..payloads import InMemory, Payload, from_storage
 from ..reading.attempt import ModelReader
 from ..reading.verifying import check_values
@@ -35,8 +34,8 @@ class Draft:
     head: Head
     payloads: Sequence[Payload]
     origin_ids: frozenset[str] = frozenset()
-    source_workers: Workers | None = None
-    """The threads that the source allows, if the payloads stream from a storage."""
+    source: ModelReader | None = None
+    """Where the payloads stream from, unless they are in memory."""
     files: Mapping[str, NamedFile] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -69,8 +68,6 @@ class Draft:
             check_values(group, reader.workers)
         payloads = [from_storage(group, dtypes, reader.workers) for group in indexed]
         try:
-            return cls(
-                Head.of(whole_document, has_groups=bool(groups)), payloads, source_workers=reader.workers
-            )
+            return cls(Head.of(whole_document, has_groups=bool(groups)), payloads, source=reader)
         except UsageError as error:
             raise with_url(UsageError, reader.model.url, str(error)) from None

@@ -80,12 +80,14 @@ class Edition:
 
     def store(self, writer: ShardWriter, stock: Stock, own_workers: Workers) -> None:
         """Write each file that is not stored yet, unless the stock has it."""
-        workers = self._workers(own_workers)
+        workers = self._workers(own_workers, remote=writer.is_remote)
         self._store([file for file in self.files if file.place not in self._stored], writer, stock, workers)
         # Old shards that have only changed places would look to a reader like a list that was sorted wrongly.
         self._store(
             [files[0] for files in self._groups if not self._is_in_order(files)], writer, Stock({}), workers
         )
+        if self.draft.source:
+            self.draft.source.confirm_unchanged()
 
     def _store(self, files: list[NewFile], writer: ShardWriter, stock: Stock, workers: Workers) -> None:
         stored = run_all(lambda file: writer.store(file, stock), files, workers)
@@ -100,11 +102,12 @@ class Edition:
             return False
         return True
 
-    def _workers(self, own: Workers) -> Workers:
-        source = self.draft.source_workers
+    def _workers(self, own: Workers, *, remote: bool) -> Workers:
+        source = self.draft.source.workers if self.draft.source else None
         largest = min(max((file.size for file in self.files), default=1), BUFFERED)
         in_flight = _IN_FLIGHT_FROM_STORAGE if source else _IN_FLIGHT_FROM_MEMORY
-        return within_all([own, source or own]).at_most(in_flight // max(largest, 1))
+        workers = within_all([own, source or own]).at_most(in_flight // max(largest, 1))
+        return workers._replace(upload_size=largest) if remote else workers
 
     def manifest(self, manifest_name: str, record: Record, stamps: Mapping[str, str]) -> bytes:
         """Return the manifest, once every file is stored. A reproducible one takes no stamps."""

@@ -65,7 +65,7 @@ def prune_tree(storage: Storage, url: str, grace: float, *, dry_run: bool) -> li
     deleted += _drop_expired(reports, times, now, grace, dry_run=False)
     for upload in unfinished:
         with suppress(ModelNotFoundError):
-            storage.retried(upload.url, upload.abort)
+            storage.retried("Aborting the upload of", upload.url, upload.abort)
     for report in reports:
         _start_the_clock(report, grace)
     return deleted + [upload.url for upload in unfinished]

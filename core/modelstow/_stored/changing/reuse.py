@@ -76,6 +76,8 @@ def _is_intact(folder: Folder, file: Shelved, look: Callable[[], Snapshot | None
     snapshot = look() if checksums.stamp and folder.storage.has_stamps else None
     if snapshot and checksums.stamped(snapshot.stamps.get(name)).stamp == checksums.stamp:
         return True
+    if folder.storage.upload_settings:  # Its bytes would not tell whether it was stored with them.
+        return False
     try:
         verify_file(StoredFile(folder.storage, folder.url_of(name), checksums))
     except (CorruptModelError, StorageError):

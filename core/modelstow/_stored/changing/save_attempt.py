@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime, timezone
 from typing import NamedTuple
 
-from ..._errors import CorruptModelError, UsageError
+from ..._errors import CorruptModelError, TargetExistsError, UsageError
 from ..._format.history import History, files_of
 from ..._format.record import Record, version_of
 from ..._format.shards import new_tag
@@ -106,6 +106,9 @@ class SaveAttempt:
             self.old, self.readers = self._earlier.old if base else Predecessor(), self._earlier.readers
             return
         occupant = self._target.occupant(base)
+        if base and not self._target.storage.replaces:
+            cause = "it already exists, and this storage cannot replace it in one step; remove it first"
+            raise with_url(TargetExistsError, base.url, cause)
         self.old = Predecessor.read(self.commit, occupant)
         self._conditions.check(self.commit, occupant, self.old.history)
         if occupant:

@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 from ..._errors import StorageError
 from ..._format.record import version_of
+from ..._log import info
 from ..._storage.errors import with_url
 from ..._storage.progress import Progress
+from ..._text import shown
 from ..finding import FoundModel
 from ..options import SaveOptions
 from ..results import SaveResult
@@ -35,10 +37,21 @@ class Saved(NamedTuple):
 def save_model(
     draft: Draft, target: Target, options: SaveOptions, progress: Progress, terms: Terms = _NO_TERMS
 ) -> Saved:
-    """Make a draft the model at a target.
+    """Make a draft the model at a target."""
+    saved = target.storage.as_one_change(target.url, lambda: _save(draft, target, options, progress, terms))
+    result = saved.result
+    counts = (len(result.shards) - len(result.reused), len(result.reused))
+    info(
+        "Published version %s at %s; shards sent: %d, reused: %d", result.version, shown(target.url), *counts
+    )
+    return saved
 
-    One attempt nearly always does it. Another follows if a deletion that the storage's swap could not
-    exclude has hit the new files just as they were published.
+
+def _save(draft: Draft, target: Target, options: SaveOptions, progress: Progress, terms: Terms) -> Saved:
+    """One attempt nearly always does it.
+
+    Another follows if a deletion that the storage's swap could not exclude has hit the new files just as
+    they were published.
     """
     attempts: list[SaveAttempt] = []
     while len(attempts) < _MOST_ATTEMPTS:

@@ -11,6 +11,7 @@ from ..._errors import CorruptModelError, ModelstowError, TargetExistsError
 from ..._format.buffers import is_frozen, steps
 from ..._format.checksums import Checksummer, ShardChecksums, checksums_of
 from ..._format.shards import tag_of
+from ..._log import debug
 from ..._plugins.store import Access, Upload
 from ..._storage.errors import with_url
 from ..._text import listing
@@ -68,6 +69,7 @@ class ShardWriter:
         self._access, self._advance = access, advance
         self._existing = set(existing)
         self._created = new.names
+        self.is_remote = self._storage.remote
 
     def store(self, file: NewFile, stock: Stock) -> Shelved:
         """Write a file, unless the stock has one with the same bytes."""
@@ -81,6 +83,7 @@ class ShardWriter:
                 equal = stock.take_equal(file.place, file.chunks())
         if equal is None:
             return Shelved(file.name, self._write(file))
+        debug("Reusing %s, which has the same bytes", equal.name)
         self._advance(file.size)
         return equal
 
@@ -105,7 +108,7 @@ class ShardWriter:
         finally:
             if cancelled() and self._storage.can("delete"):  # The save may have cleaned up before this ended.
                 with suppress(ModelstowError):
-                    self._storage.delete([url])
+                    self._storage.delete_once(url)
 
     def _accept_if_equal(self, file: NewFile, url: str) -> ShardChecksums:
         checksums = checksums_of(file.chunks())
@@ -154,7 +157,7 @@ class ShardWriter:
                     raise
             return checksummer.result()
 
-        checksums = self._storage.retried(url, attempt)
+        checksums = self._storage.retried("Writing", url, attempt)
         if source.failure is not None:
             raise source.failure
         return checksums

@@ -1,18 +1,17 @@
-"""One attempt to read a stored model, and starting over when the model is replaced meanwhile."""
+"""One attempt to read a stored model."""
 
 from __future__ import annotations
 
 import io
-from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Collection, Sequence
+from functools import partial
+from typing import Any
 
-from ..._errors import CorruptModelError, ModelstowError
 from ..._format import limits
 from ..._format.diagnosis import detect_wrong_file
 from ..._format.graphdef import check_graph_def
 from ..._format.specs import known_sizes, least_size
-from ..._storage.errors import corrupt, naming_file, with_url
-from ..._storage.reader import ChangedError
+from ..._storage.errors import corrupt, naming_file
 from ..._storage.spool import Spool
 from ..._storage.storage import within_all
 from ..._workers import run_all
@@ -23,29 +22,30 @@ from .indexing import IndexedGroup, index_group
 from .layout import GroupLayout, can_guess, guessed_shards, measured_shard, recorded_shards
 from .shard import Shard
 
-T = TypeVar("T")
-
-_RESTARTS, _RESTARTS_WITH_ONE_MANIFEST = 100, 3
 _SPARE_SPOOL = 1 << 20
 """Room for files that are a little too long, so that the error can say which they are."""
 
 
 class ModelReader:
-    """One attempt to read a snapshot. It holds a FileReader for each file, and the spool that they share."""
+    """One attempt to read a snapshot. It holds a FileReader for each file, and the spool that they share.
 
-    def __init__(self, model: StoredModel) -> None:
+    With `by_bytes`, the versions of files without checksums are not believed. Replicas may differ in them.
+    """
+
+    def __init__(self, model: StoredModel, *, by_bytes: bool = False) -> None:
         self.model = model
         self.latency = model.found.manifest.latency if model.found.manifest else 0.0
         storages = {model.found.storage, *(file.storage for file in model.files)}
         self.workers = within_all([storage.workers(self.latency) for storage in storages])
 
         longest = {group: _longest_size(group) for group in model.groups}
-        budget = sum(longest.values()) + (limits.UNSIZED_BYTES if model.topology else 0)
-        spool = Spool(min(budget + _SPARE_SPOOL, limits.SPOOLED_BYTES))
+        self.spool = _spool_for(model, longest.values())
+        reader_of = partial(FileReader, spool=self.spool, by_bytes=by_bytes)
         self._files = {
-            group: [FileReader(file, spool, longest[group]) for file in group.files] for group in model.groups
+            group: [reader_of(file, longest=longest[group] or limits.SPOOLED_BYTES) for file in group.files]
+            for group in model.groups
         }
-        self._topology = model.topology and FileReader(model.topology, spool, limits.TOPOLOGY_BYTES)
+        self._topology = model.topology and reader_of(model.topology, longest=limits.TOPOLOGY_BYTES)
 
     @classmethod
     def of_manifest(cls, manifest: ManifestFile, *, verify_checksums: bool = True) -> ModelReader:
@@ -97,6 +97,21 @@ class ModelReader:
         files = [shard.file for shard in shards] + ([self._topology] if self._topology else [])
         run_all(FileReader.spool, files, self.workers)
 
+    def confirm_unchanged(self) -> None:
+        """Raise ChangedError if the files that were read may be of two versions of the model.
+
+        Other tools overwrite a model file by file, and record no checksums. But if no file has changed since
+        it was read, there was a moment at which the storage held them all.
+        """
+        read = [file for file in self.files if file.is_unconfirmed]
+        for file in read:
+            file.is_unconfirmed = False
+        checks = [file.confirm_unchanged for file in read] if len(read) > 1 else []
+        if read and (manifest := self.model.found.manifest):
+            checks.append(manifest.confirm_unchanged)
+        is_remote = any(file.storage.remote for file in read)
+        run_all(lambda check: check(), checks, self.workers if is_remote else 1)
+
     def _layout(self, group: StoredGroup, shards: Sequence[Shard]) -> GroupLayout:
         return GroupLayout.of(self.model.url, group.entry, shards)
 
@@ -111,10 +126,18 @@ class ModelReader:
         return {**self.model.manifest.document, "modelTopology": graph}
 
 
-def _longest_size(group: StoredGroup) -> int:
-    """The most bytes that a group's shards can rightly hold, with three of padding."""
+def _spool_for(model: StoredModel, longest: Collection[int | None]) -> Spool:
+    """The groups whose size cannot be told share one allowance."""
+    budget = sum(filter(None, longest)) + (limits.SPOOLED_BYTES if None in longest else 0) + _SPARE_SPOOL
+    if model.topology:
+        return Spool(budget + limits.TOPOLOGY_BYTES, min(budget + limits.UNSIZED_BYTES, limits.SPOOLED_BYTES))
+    return Spool(budget, min(budget, limits.SPOOLED_BYTES))
+
+
+def _longest_size(group: StoredGroup) -> int | None:
+    """The most bytes that a group's shards can rightly hold, with three of padding. None if unknown."""
     sizes = group.entry.tensor_sizes or known_sizes(group.entry.layouts)
-    return limits.SPOOLED_BYTES if sizes is None else sum(sizes) + 3
+    return None if sizes is None else sum(sizes) + 3
 
 
 def _can_be_checked_without_reading(layout: GroupLayout) -> bool:
@@ -131,32 +154,3 @@ def _read_whole(file: FileReader) -> bytes:
     memory = io.BytesIO(bytes(size))  # The one way to fill a bytes object in place.
     Shard(file, size).read_into(0, memory.getbuffer(), lambda _: None)
     return memory.getvalue()
-
-
-def read_current(
-    find: Callable[[], FoundModel],
-    snapshot: Callable[[FoundModel], StoredModel],
-    action: Callable[[ModelReader], T],
-) -> T:
-    """Run `action` on the current model, and again if it fails because another writer replaced the model."""
-    found, restarts, repeats = find(), 0, 0
-    while True:
-        model = snapshot(found)
-        try:
-            with naming_file(model.url):
-                return action(ModelReader(model))
-        except MemoryError:
-            raise with_url(ModelstowError, model.url, "the model does not fit in memory") from None
-        except (CorruptModelError, ChangedError) as error:
-            try:
-                latest = find()
-            except ModelstowError:
-                raise error from None
-            restarts += 1
-            if latest.data == found.data:
-                repeats += 1
-                if not isinstance(error, ChangedError) or repeats > _RESTARTS_WITH_ONE_MANIFEST:
-                    raise
-            elif restarts > _RESTARTS:
-                raise with_url(ChangedError, model.url, "it is replaced faster than it can be read") from None
-            found = latest

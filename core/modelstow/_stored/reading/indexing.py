@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from ..._errors import CorruptModelError, ModelstowError
 from ..._format.buffers import Bytes, offsets_of
-from ..._format.diagnosis import detect_wrong_file, irregular, suspects, wrong_size
+from ..._format.diagnosis import detect_gzip, detect_wrong_file, irregular, suspects, wrong_size
 from ..._format.specs import check_total, known_sizes, measure
 from ..._storage.errors import corrupt, names_its_file
-from ..._text import quoted
+from ..._text import quoted, redact
 from .layout import GroupLayout
 
 
@@ -46,6 +46,9 @@ def tensor_sizes(layout: GroupLayout, read: Callable[[int, int], Bytes]) -> list
             raise
         problem = str(error)
     _refuse_wrong_files(layout)
+    for shard in layout.shards:
+        if cause := detect_gzip(shard.file.head):
+            raise corrupt(shard.file.url, cause)
     raise _blame(layout, problem, None if sizes is None else sum(sizes) - layout.size)
 
 
@@ -76,5 +79,5 @@ def _blame(layout: GroupLayout, problem: str, missing: int | None) -> ModelstowE
     remarks = []
     for index in (found or irregular(sizes))[:8]:
         guess = f" and may need {sizes[index] + missing}" if found and missing else ""
-        remarks.append(f"{quoted(layout.entry.paths[index])} has {sizes[index]} bytes{guess}")
+        remarks.append(f"{quoted(redact(layout.entry.paths[index]))} has {sizes[index]} bytes{guess}")
     return corrupt(layout.manifest_url, f"{problem}; {', '.join(remarks)}")

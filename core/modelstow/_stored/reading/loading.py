@@ -22,6 +22,12 @@ from .shard import Shard, WrongGuessError
 
 def load_model(reader: ModelReader, options: LoadOptions, progress: Progress) -> ModelArtifacts:
     """Read a model into memory, or map it."""
+    model = _load(reader, options, progress)
+    reader.confirm_unchanged()
+    return model
+
+
+def _load(reader: ModelReader, options: LoadOptions, progress: Progress) -> ModelArtifacts:
     document, version = reader.document(), reader.model.found.version
     if options.patterns is None:
         return assemble(document, _load_all(reader, options, progress), version=version)
@@ -73,8 +79,7 @@ def _least_range(reader: ModelReader) -> int | None:
     """The smallest range worth a request. None if shards must be read whole."""
     manifest = reader.model.found.manifest
     checksummed = all(group.entry.checksums is not None for group in reader.model.groups)
-    # Ranges need a store that serves them, and a way to tell that they are of one version.
-    if manifest is None or not manifest.ranged or not (checksummed or manifest.store_version):
+    if manifest is None or not manifest.ranged or not (checksummed or manifest.ranges_are_safe):
         return None
     # Far away each connection is slow, so all should share the work. Nearby, each request costs CPU.
     return BLOCK if manifest.storage.is_distant(manifest.latency) else 8 * BLOCK

@@ -8,7 +8,7 @@ from typing import NamedTuple, NoReturn
 
 from ..._format.buffers import allocate, steps
 from ..._format.checksums import BLOCK
-from ..._format.diagnosis import detect_wrong_file, wrong_size
+from ..._format.diagnosis import detect_gzip, detect_wrong_file, wrong_size
 from ..._storage.errors import corrupt
 from ..._storage.reader import SLICE, changed
 from .file import FileReader
@@ -73,12 +73,15 @@ class Shard(NamedTuple):
         size, head = file.probe()
         if size == self.size:
             raise changed(file.url)
-        raise corrupt(file.url, detect_wrong_file(head) or wrong_size(file.size_text(size), self.size))
+        raise corrupt(
+            file.url,
+            detect_wrong_file(head) or detect_gzip(head) or wrong_size(file.size_text(size), self.size),
+        )
 
     @contextmanager
     def _open(self, start: int, stop: int) -> Iterator[Callable[[int, memoryview], int]]:
         file, whole = self.file, (start, stop) == (0, self.size)
-        if file.spooled is None and (whole or file.storage.has_ranges):
+        if file.spooled is None and not file.by_bytes and (whole or file.storage.has_ranges):
             # Services check their own checksum only without a range: worth having if we have none.
             with file.open(start, None if whole and not file.checksums else stop) as reader:
                 if reader.first.size is None:

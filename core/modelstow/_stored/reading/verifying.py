@@ -34,7 +34,8 @@ def verify_model(reader: ModelReader, progress: Progress) -> None:
 
 def verify_file(file: StoredFile) -> None:
     """Read a file, and raise CorruptModelError unless it matches its checksums."""
-    for shard in recorded_shards([FileReader(file, Spool(limits.UNSIZED_BYTES), 0)]):
+    spool = Spool(limits.SPOOLED_BYTES, limits.UNSIZED_BYTES)
+    for shard in recorded_shards([FileReader(file, spool, 0)]):
         for _ in shard.stream(0, shard.size):
             pass
 
