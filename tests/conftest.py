@@ -16,7 +16,7 @@ for _name in list(os.environ):
     ours = _name.startswith("MODELSTOW_") and not _name.startswith(
         ("MODELSTOW_TEST", "MODELSTOW_LIBTENSORFLOW")
     )
-    if ours or _name.startswith(("AWS_", "GOOGLE_", "STORAGE_EMULATOR")):
+    if ours or _name.startswith(("AWS_", "AZURE_", "GOOGLE_", "HF_", "STORAGE_EMULATOR")):
         del os.environ[_name]
 os.environ.update(servers.CLOUD_ENVIRONMENT, no_proxy="127.0.0.1,localhost")
 

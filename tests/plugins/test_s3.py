@@ -3,6 +3,7 @@ import gzip
 import pytest
 
 import modelstow
+from modelstow._storage.opening import open_storage
 from modelstow.plugin import Expected, Upload
 from modelstow.testing import StoreContract
 from tests.support.models import assert_weights, foreign_files, own_files, weights
@@ -171,12 +172,15 @@ def test_one_bucket_under_two_endpoints_is_one_place(s3, url):
         modelstow.move(url, url, source_options=s3.options, target_options=alias)
 
 
-def test_a_failure_inside_a_batch_delete_is_reported(server):
+def test_what_a_batch_leaves_is_deleted_one_by_one(server):
     require_module("boto3")
-    reply = b"<DeleteResult><Error><Key>b</Key><Code>AccessDenied</Code></Error></DeleteResult>"
-    server.on("", lambda request: request.reply(200, reply))
-    with pytest.raises(PermissionError, match="b was not deleted"):
-        Folder(*server.address("s3")).store.stow_delete_many(["s3://bucket/a", "s3://bucket/b"])
+    left = b"<DeleteResult><Error><Key>b</Key><Code>InternalError</Code></Error></DeleteResult>"
+    server.on("^b$", lambda request: request.reply(403, b"<Error><Code>AccessDenied</Code></Error>"))
+    server.on("", lambda request: request.reply(200, left))
+    storage, _ = open_storage(*server.address("s3"))
+    with pytest.raises(modelstow.AccessDeniedError, match="bucket/b: HTTP 403"):
+        storage.delete(["s3://bucket/a", "s3://bucket/b"])
+    assert [request.command for request in server.requests] == ["POST", "DELETE"]
 
 
 def test_what_each_service_enforces_is_found_out(service, request, url, monkeypatch):
@@ -213,8 +217,8 @@ def test_a_refused_batch_is_deleted_one_by_one(server):
     require_module("boto3")
     server.on("^[ab]$", lambda request: request.reply(204))
     server.on("", lambda request: request.reply(400, b"<Error><Code>MissingContentMD5</Code></Error>"))
-    Folder(*server.address("s3")).store.stow_delete_many(["s3://bucket/a", "s3://bucket/b"])
-    assert [request.name for request in server.requests if request.command == "DELETE"] == ["a", "b"]
+    open_storage(*server.address("s3"))[0].delete(["s3://bucket/a", "s3://bucket/b"])
+    assert sorted(request.name for request in server.requests if request.command == "DELETE") == ["a", "b"]
 
 
 def test_prune_aborts_our_unfinished_uploads_and_no_others(minio, url, tmp_path):

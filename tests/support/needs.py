@@ -4,6 +4,8 @@ import importlib
 import importlib.util
 import os
 import shutil
+import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -34,3 +36,14 @@ def downloads():
     folder = Path(os.environ.get("MODELSTOW_TEST_DOWNLOADS") or Path.home() / ".cache" / "modelstow-tests")
     folder.mkdir(parents=True, exist_ok=True)
     return folder
+
+
+def npm_packages(name, packages):
+    """Install packages once, into a folder of that name, and return its node_modules."""
+    folder = downloads() / name
+    if not folder.exists():
+        with tempfile.TemporaryDirectory(dir=downloads()) as scratch:
+            command = [require_program("npm"), "install", "--silent", "--ignore-scripts", "--prefix", name]
+            subprocess.run([*command, *packages], cwd=scratch, check=True)
+            Path(scratch, name).rename(folder)
+    return folder / "node_modules"

@@ -24,7 +24,7 @@ class Request(BaseHTTPRequestHandler):
 
     def answer(self):
         self.name = unquote(urlsplit(self.path).path).rpartition("/")[2]
-        self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self.body = self.server.receive(self.rfile, int(self.headers.get("Content-Length", 0)))
         self.sent = 0
         self.server.requests.append(request := copy.copy(self))  # One handler serves a whole connection.
         request._headers_buffer = []  # After a 100 Continue, the copy would share it.
@@ -77,6 +77,9 @@ class Scripted(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.files, self.rules, self.requests = {}, [], []
         self.closing = threading.Event()
+
+    def receive(self, file, size):
+        return file.read(size)
 
     def on(self, name, act, times=-1):
         self.rules.append({"name": name, "act": act, "times": times})

@@ -1,5 +1,6 @@
 """Real servers, on loopback."""
 
+import base64
 import os
 import socket
 import subprocess
@@ -9,9 +10,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
 
-from tests.support.needs import require_module, require_program
+from tests.support.needs import npm_packages, require_module, require_program
 
 KEY, SECRET, BUCKET = "testuser", "testsecret123", "models"
+KMS_KEY, _DUMMY_KEY = "models-key", base64.b64encode(bytes(range(32))).decode()
 # Without these, cloud clients look for a metadata server and send telemetry.
 CLOUD_ENVIRONMENT = {
     "AWS_ACCESS_KEY_ID": KEY,
@@ -23,18 +25,26 @@ CLOUD_ENVIRONMENT = {
     "NO_GCE_CHECK": "true",
     "GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT": "false",
     "GCSFS_NO_TELEMETRY": "1",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "HF_HUB_DISABLE_XET": "1",
+    "HF_HUB_DISABLE_PROGRESS_BARS": "1",
 }
 _NGINX = """
-daemon off; {user} pid nginx.pid; error_log stderr; events {{}}
+daemon off; {user} pid nginx.pid; error_log stderr; events {{ worker_connections 2048; }}
 http {{
   log_format short '$request_uri $status $body_bytes_sent'; access_log {log};
   sendfile on; keepalive_requests 100000;
   client_body_temp_path tmp; proxy_temp_path tmp; fastcgi_temp_path tmp;
   uwsgi_temp_path tmp; scgi_temp_path tmp;
+  limit_conn_zone $server_port zone=open:1m; limit_req_zone $server_port zone=rate:1m rate=20r/s;
+  split_clients $request_id $replica {{ 50% a; * b; }}
   server {{
     listen 127.0.0.1:{port}; root www; {tls}
     location /gzip/ {{ alias www/; gzip on; gzip_types *; gzip_min_length 0; }}
     location /insecure/ {{ return 302 http://127.0.0.1:{port}/$arg_to; }}
+    location /limit_conn/ {{ alias www/; limit_conn open 10; limit_rate 4m; sendfile_max_chunk 64k; }}
+    location /limit_req/ {{ alias www/; limit_req zone=rate burst=5 nodelay; }}
+    location /replicas/ {{ rewrite ^/replicas/([^/]*)/(.*) /$1/$replica/$2 break; }}
     location /noranges/ {{ alias www/; max_ranges 0; }}
   }}
 }}
@@ -121,6 +131,7 @@ def minio(folder, *, tls=False):
         "MINIO_ROOT_PASSWORD": SECRET,
         "MINIO_BROWSER": "off",
         "MINIO_UPDATE": "off",
+        "MINIO_KMS_SECRET_KEY": f"{KMS_KEY}:{_DUMMY_KEY}",
     }
     with running([*command, "--certs-dir", folder / "certs", "--quiet"], port, **settings):
         yield _with_bucket(f"{'https' if tls else 'http'}://127.0.0.1:{port}", authority)
@@ -154,3 +165,32 @@ def sftp():
     with running([sys.executable, Path(__file__).with_name("sftp_server.py"), port, SECRET], port):
         options = {"allow_agent": False, "look_for_keys": False}
         yield SimpleNamespace(url=f"sftp://{KEY}:{SECRET}@127.0.0.1:{port}", options=options)
+
+
+@contextmanager
+def azurite():
+    require_module("adlfs")
+    program = npm_packages("azurite-3.35.0", ["azurite@3.35.0"]) / "azurite/dist/src/blob/main.js"
+    port = free_port()
+    options = ["--blobHost", "127.0.0.1", "--blobPort", port, "--inMemoryPersistence", "--silent"]
+    command = [require_program("node"), program, *options, "--disableTelemetry", "--skipApiVersionCheck"]
+    with running(command, port, AZURITE_ACCOUNTS=f"{KEY}:{_DUMMY_KEY}"):
+        address = (
+            f"DefaultEndpointsProtocol=http;BlobEndpoint=http://127.0.0.1:{port}/{KEY};AccountName={KEY}"
+        )
+        connection = f"{address};AccountKey={_DUMMY_KEY}"
+        service = require_module("azure.storage.blob").BlobServiceClient.from_connection_string(connection)
+        yield SimpleNamespace(
+            container=service.create_container(BUCKET),
+            options={"connection_string": connection},
+            with_a_wrong_key={"connection_string": f"{address};AccountKey={'A' * 44}"},
+        )
+
+
+@contextmanager
+def ftp(folder):
+    require_module("pyftpdlib")
+    port = free_port()
+    options = ["-i", "127.0.0.1", "-p", port, "-d", folder, "-w", "-u", KEY, "-P", SECRET]
+    with running([sys.executable, "-m", "pyftpdlib", *options], port):
+        yield f"ftp://{KEY}:{SECRET}@127.0.0.1:{port}"

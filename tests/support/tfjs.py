@@ -2,23 +2,15 @@
 
 import os
 import subprocess
-import tempfile
-from pathlib import Path
 
-from tests.support.needs import downloads, require_program
+from tests.support.needs import npm_packages, require_program
 
 VERSION = "4.22.0"
 
 
 def node_modules():
-    folder = downloads() / f"tfjs-{VERSION}"
-    if not folder.exists():
-        packages = [f"@tensorflow/{name}@{VERSION}" for name in ("tfjs", "tfjs-backend-wasm")]
-        with tempfile.TemporaryDirectory(dir=downloads()) as scratch:
-            command = [require_program("npm"), "install", "--silent", "--ignore-scripts", "--prefix", "tfjs"]
-            subprocess.run([*command, *packages], cwd=scratch, check=True)
-            Path(scratch, "tfjs").rename(folder)
-    return folder / "node_modules"
+    packages = [f"@tensorflow/{name}@{VERSION}" for name in ("tfjs", "tfjs-backend-wasm")]
+    return npm_packages(f"tfjs-{VERSION}", packages)
 
 
 def run_node(script, *arguments):

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import builtins
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime, timezone
 from itertools import groupby
 from typing import NamedTuple
@@ -18,15 +19,19 @@ from ._reading import read_all
 TRY_ANON = 'for a public bucket, pass storage_options={"anon": True} or -o anon=true'
 FINGERPRINT = "modelstow-fingerprint"
 """The metadata key that shows an object to be, still, what we uploaded."""
+_ACCESS_POINT = re.compile(r"arn:[\w-]+:s3[\w-]*:[\w-]*:\d+:(?:outpost[/:][\w-]+[/:])?accesspoint[/:][^/]+")
 _FRACTION = re.compile(r"\.\d+")
 
 
 def bucket_and_key(url: str) -> tuple[str, str]:
     """Keys are not web URLs: `?`, `#` and `%` in them are ordinary characters."""
-    bucket, _, key = url.partition("://")[2].partition("/")
+    path = url.partition("://")[2]
+    access_point = _ACCESS_POINT.match(path)
+    bucket = access_point[0] if access_point else path.partition("/")[0]
+    key = path[len(bucket) + 1 :]
     if not bucket:
         raise modelstow.UsageError("the URL names no bucket")
-    if "@" in bucket or (":" in bucket and "@" in key):
+    if "@" in bucket or (":" in bucket and "@" in key and not access_point):
         raise modelstow.UsageError("credentials belong in storage_options or the environment, not in the URL")
     return bucket, key
 
@@ -41,10 +46,14 @@ def seconds_of(date: str) -> float:
     )
 
 
-def batches_of_keys(urls: Sequence[str], size: int) -> Iterator[tuple[str, Sequence[str]]]:
-    for bucket, pairs in groupby(map(bucket_and_key, urls), key=lambda pair: pair[0]):
-        keys = [key for _, key in pairs]
-        yield from ((bucket, keys[at : at + size]) for at in range(0, len(keys), size))
+def settings_text(settings: Mapping[str, object]) -> str:
+    """Stand for the settings of uploads, which may hold a key, in a Store's `stow_upload_settings`."""
+    given = sorted((name, value) for name, value in settings.items() if value is not None)
+    if not given:
+        return ""
+    import hashlib  # Every process imports this module, and few come here.
+
+    return hashlib.sha256(repr(given).encode()).hexdigest()
 
 
 class ListedObject(NamedTuple):
@@ -63,6 +72,8 @@ _swap_support: dict[str, SwapSupport] = {}
 class BucketStore(ABC):
     """The part of a Store that is the same for S3 and GCS."""
 
+    _deletes_per_request: int
+
     @abstractmethod
     def stow_download(self, url: str, start: int, stop: int | None) -> Download: ...
 
@@ -77,6 +88,10 @@ class BucketStore(ABC):
 
     @abstractmethod
     def delete(self, url: str) -> None: ...
+
+    @abstractmethod
+    def _delete_batch(self, bucket: str, keys: Sequence[str]) -> Sequence[str]:
+        """Return the keys that may be left."""
 
     @abstractmethod
     def _objects(self, bucket: str, prefix: str, delimiter: str) -> Iterator[ListedObject]: ...
@@ -107,6 +122,15 @@ class BucketStore(ABC):
 
     def write(self, url: str, data: bytes) -> None:
         self.stow_upload(url, Upload.of(data))
+
+    def stow_delete_many(self, urls: Sequence[str]) -> builtins.list[str]:
+        left = []
+        for bucket, in_bucket in groupby(urls, key=lambda url: bucket_and_key(url)[0]):
+            by_key = {bucket_and_key(url)[1]: url for url in in_bucket}
+            keys, size = list(by_key), self._deletes_per_request
+            for at in range(0, len(keys), size):
+                left += [by_key[key] for key in self._delete_batch(bucket, keys[at : at + size])]
+        return left
 
     def list(self, url: str) -> Iterator[str]:
         return iter(self._listing(url, ""))

@@ -9,13 +9,12 @@ from typing import Generic, TypeVar
 
 T = TypeVar("T")
 
-_MOST = 8
-
 
 class ClientCache(Generic[T]):
     """The last few clients that were made, by their settings."""
 
-    def __init__(self) -> None:
+    def __init__(self, most: int = 8) -> None:
+        self._most = most
         self._forget()
         if hasattr(os, "register_at_fork"):
             # Two processes on one socket read each other's replies.
@@ -31,6 +30,10 @@ class ClientCache(Generic[T]):
         with self._lock:
             if key not in self._values:
                 self._values[key] = make()
-                if len(self._values) > _MOST:
+                if len(self._values) > self._most:
                     del self._values[next(iter(self._values))]
             return self._values[key]
+
+    def forget(self, key: object) -> None:
+        with self._lock:
+            self._values.pop(key, None)

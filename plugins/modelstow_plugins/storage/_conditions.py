@@ -5,7 +5,7 @@ from __future__ import annotations
 from contextlib import suppress
 from typing import Protocol
 
-from modelstow.plugin import Expected, SwapSupport, TransientError, Upload
+from modelstow.plugin import Expected, SwapSupport, Upload
 
 _STALE = Expected(data=b"", version="1")
 """No object has this ETag or generation."""
@@ -28,7 +28,7 @@ def try_conditions(store: _Swapping, scratch_url: str) -> SwapSupport:
         if store.stow_swap(scratch_url, _STALE, upload) or store.stow_swap(scratch_url, None, upload):
             return "none"
         return "writes" if wrote_what_was_missing or _deletes_anyway(store, scratch_url) else "full"
-    except (TransientError, PermissionError, FileNotFoundError):
+    except (ConnectionError, TimeoutError, PermissionError, FileNotFoundError):
         raise
     except OSError:  # Such as 501 Not Implemented.
         return "none"
@@ -40,7 +40,7 @@ def try_conditions(store: _Swapping, scratch_url: str) -> SwapSupport:
 def _deletes_anyway(store: _Swapping, url: str) -> bool:
     try:
         return store.stow_swap(url, _STALE, None)
-    except TransientError:
+    except (ConnectionError, TimeoutError):
         raise
     except OSError:
         return True

@@ -1,13 +1,15 @@
 import logging
 import traceback
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
 
 import modelstow
 from modelstow._cli import main
+from modelstow._verbs.load import load_aligned
 from modelstow.plugin import redact
-from tests.support.models import assert_weights, own_files, weights
+from tests.support.models import assert_weights, legacy_files, own_files, weights
 from tests.support.needs import require_module
 from tests.support.scripted import scripted
 from tests.support.servers import free_port
@@ -144,7 +146,61 @@ def test_a_mistyped_url_shows_no_secret(url):
 
 
 @pytest.mark.parametrize(
-    "url", ["http://host:8080/@scope/m", "http://[::1]:80/a@1/m", "file://C:/a@b", "s3://b/m #1?[a] é@"]
+    "url",
+    [
+        "http://host:8080/@scope/m",
+        "http://[::1]:80/a@1/m",
+        "file://C:/a@b",
+        "s3://b/m #1?[a] é@",
+        "s3://b/v:1@a.b",
+        "/m/12:30@home/m",
+    ],
 )
 def test_redaction_leaves_ordinary_urls_alone(url):
     assert redact(url) == url
+
+
+@pytest.mark.parametrize(
+    "slip", [Path, " {}".format, '"{}"'.format, "'{}'".format, "<{}>".format, "{}\n".format]
+)
+def test_an_ordinary_slip_shows_no_secret(slip, caplog):
+    caplog.set_level(logging.DEBUG, "modelstow")
+    for url in (f"http://me:{SECRET}@127.0.0.1:1/m.json", f"http://127.0.0.1:1/m.json?sig={SECRET}"):
+        with pytest.raises(modelstow.ModelstowError) as caught:
+            modelstow.load(slip(url))
+        assert SECRET not in everything_about(caught.value) + caplog.text
+
+
+@pytest.mark.parametrize(
+    "url", ["me:{}@127.0.0.1:1/m.json", "//me:{}@127.0.0.1:1/m.json", "http//me:{}@127.0.0.1:1/m.json"]
+)
+def test_a_url_without_its_scheme_shows_no_password(url):
+    with pytest.raises(modelstow.ModelstowError) as caught:
+        modelstow.load(url.format(SECRET))
+    printed = CliRunner().invoke(main, ["inspect", "a", url.format(SECRET)]).output
+    assert SECRET not in everything_about(caught.value) + printed
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"endpoint_url": f"me:{SECRET}@127.0.0.1:1"}, {"key": "id", "secret": "s", "token": f"{SECRET}\nx"}],
+    ids=["endpoint", "token"],
+)
+def test_a_mistyped_option_shows_no_secret(options):
+    require_module("boto3")
+    with pytest.raises(modelstow.ModelstowError) as caught:
+        modelstow.load("s3://bucket/m", storage_options={"endpoint_url": "http://127.0.0.1:1", **options})
+    assert SECRET not in everything_about(caught.value)
+
+
+@pytest.mark.parametrize("way", ["prefix", "manifest"])
+def test_a_query_stays_at_its_origin(server, way):
+    with scripted() as other:
+        server.files = other.files = legacy_files()
+        url = f"{server.url}/tensorflowjs_model.pb?sig={SECRET}"
+        if way == "prefix":
+            modelstow.load(url, weight_path_prefix=f"{other.url}/")
+        else:
+            load_aligned(url, f"{other.url}/weights_manifest.json")
+    assert other.asked("shard")
+    assert not any(SECRET in request.path for request in other.requests)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from modelstow.plugin import checkpoint
 
-_BETWEEN_CHECKS = 256 << 10
+_BETWEEN_CHECKS = 128 << 10
 
 
 def parts_of(chunks: Iterable[memoryview], size: int) -> Iterator[list[memoryview]]:

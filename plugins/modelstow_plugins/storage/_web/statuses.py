@@ -1,18 +1,24 @@
-"""What an HTTP status means to the core."""
+"""What an HTTP status, or a failure before any, means to the core."""
 
 from __future__ import annotations
 
 import errno
 import os
+import re
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from http.client import responses
 
 from modelstow.plugin import BusyError, TransientError
 
-_TRANSIENT = (408, 425, 429, 500, 502, 503, 504)
 _BUSY = (429, 503)
+_OF_CLOUDFLARE = range(520, 525)
+_TRANSIENT = (408, 425, 500, 502, 504, *_BUSY, *_OF_CLOUDFLARE)
+_SPENT_QUOTA = re.compile(r"\br=0\s*;\s*t=(\d{1,9})", re.ASCII)
+_TIMED_OUT = re.compile(r"timed out|timeout on|TimeoutError")
+_HUNG_UP = re.compile("ConnectionReset|RemoteDisconnected|BrokenPipe|was closed before")
 
 
 def seconds_of(date: str | None) -> float | None:
@@ -21,7 +27,8 @@ def seconds_of(date: str | None) -> float | None:
     return None
 
 
-def error_for(status: int, retry_after: str | None = None, detail: str = "") -> OSError:
+def error_for(status: int, headers: Mapping[str, str] | None = None, detail: str = "") -> OSError:
+    """`headers` must find a name in lower case."""
     message = f"HTTP {status} {responses.get(status, '')}".strip() + (f": {detail}" if detail else "")
     if status in (404, 410):
         return FileNotFoundError(message)
@@ -29,16 +36,27 @@ def error_for(status: int, retry_after: str | None = None, detail: str = "") -> 
         return PermissionError(message)
     if status not in _TRANSIENT:
         return OSError(message)
+    wait = _wait_asked_in(headers or {})
     kind = BusyError if status in _BUSY else TransientError
-    if retry_after and retry_after.isascii() and retry_after.isdigit():
-        return kind(message, float(retry_after))
-    return kind(message, max((seconds_of(retry_after) or 0) - time.time(), 0))
+    return kind(f"{message}; it asks for a wait of {wait:.0f} s" if wait else message, wait)
+
+
+def _wait_asked_in(headers: Mapping[str, str]) -> float:
+    retry_after = headers.get("retry-after", "")
+    if retry_after.isascii() and retry_after.isdigit():
+        return float(retry_after)
+    if spent := _SPENT_QUOTA.search(headers.get("ratelimit", "")):  # As Hugging Face sends it.
+        return float(spent[1])
+    return max((seconds_of(retry_after) or 0) - time.time(), 0)
 
 
 def connection_failure(error: BaseException) -> OSError:
     """Classify a failure that came before any status. Clients wrap its cause, so only the text tells."""
-    text = f"{error} {error.__context__}"
+    text, message = f"{error} {error.__context__}", f"the connection failed ({error})"
     if "CERTIFICATE_VERIFY_FAILED" in text:
         return OSError(f"the server's certificate is not trusted ({error})")
-    kind = BusyError if os.strerror(errno.EMFILE) in text else TransientError
-    return kind(f"the connection failed ({error})")
+    if _TIMED_OUT.search(text):
+        return TimeoutError(message)
+    # A firewall or a small server may hang up on the connections that it has no room for.
+    is_refusal = os.strerror(errno.EMFILE) in text or _HUNG_UP.search(text)
+    return BusyError(message) if is_refusal else TransientError(message)

@@ -1,7 +1,6 @@
-"""`gs://` and `gcs://`: gcsfs's credentials, on Cloud Storage's JSON API.
+"""`gs://` and `gcs://`: gcsfs's credentials, and Google's own client, which gcsfs installs.
 
-gcsfs's own transfers cannot send a checksum for the service to check, stream a body into a buffer, or
-turn their retries off.
+gcsfs's transfers cannot send a checksum for the service to check, delete on a condition, or stop retrying.
 """
 
 import modelstow

@@ -38,10 +38,19 @@ def split(url: str) -> tuple[str, str]:
     return origin + folder + query, name
 
 
-def join(folder: str, path: str, default_query: str) -> str:
+def join(folder: str, path: str, home: str) -> str:
+    """Resolve a path as TF.js does. One with no query gets the folder's, or that of `home` at its origin."""
     origin, prefix, query = parts_of(folder)
+    name, mark, own_query = path.partition("?")
     # TF.js adds the path as it is, so its escapes stay; the rest is what a browser would escape.
-    escaped = quote(path, safe="/%!$&'()*+,;=:@", errors="surrogatepass")
-    if not prefix.endswith("/"):
+    escaped = quote(name, safe="/%!$&'()*+,;=:@", errors="surrogatepass")
+    if "%2f" in name.lower():  # It was edited to hold its folder, since TF.js knows only real slashes.
+        prefix = prefix[: prefix.rindex("/") + 1]
+    elif not prefix.endswith("/"):
         escaped = escaped.replace("/", "%2F")
-    return origin + prefix + escaped + (query or default_query)
+    return origin + prefix + escaped + (mark + own_query or query or _inherited_query(origin, home))
+
+
+def _inherited_query(origin: str, home: str) -> str:
+    home_origin, _, query = parts_of(home)
+    return query if origin.rpartition("@")[2].lower() == home_origin.rpartition("@")[2].lower() else ""

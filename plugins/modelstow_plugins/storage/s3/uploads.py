@@ -6,7 +6,7 @@ import base64
 import hashlib
 import io
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -14,8 +14,11 @@ from modelstow.plugin import Upload
 
 from .._buckets import FINGERPRINT
 from .._web.parts import interruptible, parts_of
-from .grants import Grants
+from .access import ObjectAccess
+from .api import Api
+from .errors import LacksFeatureError
 
+ONLY_IF_NEW = {"IfNoneMatch": "*"}
 _ONE_REQUEST = 16 << 20
 _PART, _MOST_PARTS = 8 << 20, 10_000
 
@@ -54,12 +57,12 @@ class _Part(io.RawIOBase):
 
 def object_settings(bucket: str, upload: Upload) -> dict[str, Any]:
     metadata = {FINGERPRINT: upload.fingerprint} if upload.fingerprint else {}
-    grants = upload.access.parameters(bucket) if isinstance(upload.access, Grants) else {}
+    access = upload.access.parameters(bucket) if isinstance(upload.access, ObjectAccess) else {}
     return {
         "ContentType": upload.content_type,
         "CacheControl": upload.cache_control,
         "Metadata": metadata,
-        **grants,
+        **access,
     }
 
 
@@ -75,26 +78,48 @@ def _checksum(chunks: list[memoryview], *, crc: bool) -> dict[str, str]:
     return {"ChecksumCRC32" if crc else "ContentMD5": digest}
 
 
-def put(client: Any, bucket: str, key: str, upload: Upload, condition: Mapping[str, str]) -> None:
-    crc = client.meta.config.request_checksum_calculation != "when_required"
-    where = {"Bucket": bucket, "Key": key}
-    settings = object_settings(bucket, upload)
+def put(api: Api, bucket: str, key: str, upload: Upload, condition: Mapping[str, str]) -> None:
+    crc, where, settings = api.sends_crc, {"Bucket": bucket, "Key": key}, object_settings(bucket, upload)
+
+    def publish(request: Callable[[Mapping[str, str]], object]) -> None:
+        try:
+            request(ONLY_IF_NEW if upload.exclusive else condition)
+        except LacksFeatureError:
+            if not upload.exclusive:
+                raise
+            _refuse_if_present(api, bucket, key)  # The best that a service without conditions allows.
+            request({})
+
     if upload.size <= _ONE_REQUEST:
         chunks = list(upload.chunks)
-        client.put_object(**where, **condition, **settings, **_checksum(chunks, crc=crc), Body=_Part(chunks))
+        described = {**where, **settings, **_checksum(chunks, crc=crc), "ContentLength": upload.size}
+        publish(lambda only_if: api.call("put_object", **described, **only_if, Body=_Part(chunks)))
         return
     algorithm = {"ChecksumAlgorithm": "CRC32"} if crc else {}
-    where["UploadId"] = client.create_multipart_upload(**where, **settings, **algorithm)["UploadId"]
+    where["UploadId"] = api.call("create_multipart_upload", **where, **settings, **algorithm)["UploadId"]
     try:
-        parts = []
-        for number, chunks in enumerate(
-            parts_of(upload.chunks, max(_PART, -(-upload.size // _MOST_PARTS))), 1
-        ):
-            checksum = _checksum(chunks, crc=crc)
-            reply = client.upload_part(**where, **checksum, PartNumber=number, Body=_Part(chunks))
-            parts.append({"PartNumber": number, "ETag": reply["ETag"], **(checksum if crc else {})})
-        client.complete_multipart_upload(**where, **condition, MultipartUpload={"Parts": parts})
+        parts = {"Parts": _put_parts(api, where, upload, crc=crc)}
+        publish(
+            lambda only_if: api.call("complete_multipart_upload", **where, **only_if, MultipartUpload=parts)
+        )
     except BaseException:
         with suppress(Exception):
-            client.abort_multipart_upload(**where)
+            api.call("abort_multipart_upload", **where)
         raise
+
+
+def _put_parts(api: Api, where: Mapping[str, str], upload: Upload, *, crc: bool) -> list[dict[str, Any]]:
+    parts, size = [], max(_PART, -(-upload.size // _MOST_PARTS))
+    for number, chunks in enumerate(parts_of(upload.chunks, size), 1):
+        checksum, body = _checksum(chunks, crc=crc), _Part(chunks)
+        reply = api.call(
+            "upload_part", **where, **checksum, PartNumber=number, Body=body, ContentLength=body.size
+        )
+        parts.append({"PartNumber": number, "ETag": reply["ETag"], **(checksum if crc else {})})
+    return parts
+
+
+def _refuse_if_present(api: Api, bucket: str, key: str) -> None:
+    with suppress(FileNotFoundError):
+        api.call("head_object", Bucket=bucket, Key=key)
+        raise FileExistsError("it already exists")
