@@ -2,13 +2,15 @@ import shutil
 
 import fsspec
 import pytest
+from fsspec.asyn import AsyncFileSystem
 from fsspec.implementations.memory import MemoryFileSystem
 
 import modelstow
 from modelstow.testing import StoreContract
 from tests.support import servers
-from tests.support.models import assert_weights, mixed, weights
+from tests.support.models import assert_weights, foreign_files, mixed, weights
 from tests.support.needs import require_module
+from tests.support.stores import WRITES, Folder, watch
 
 
 @pytest.fixture(scope="module")
@@ -84,3 +86,38 @@ def test_a_filesystem_that_cannot_replace_a_file_refuses_to_overwrite():
         modelstow.save(weights(2), "unknownfs://m[1]")
     assert_weights(modelstow.load("unknownfs://m[1]"), weights(1))
     assert Unknown().find("/m[1]") == [f"/m[1]/{name}" for name in (*first.shards, "model.json")]
+
+
+def test_ftp_refuses_an_overwrite_before_any_shard_is_sent(tmp_path, before):
+    with servers.ftp(tmp_path) as url:
+        folder = Folder(f"{url}/m")
+        folder.save(weights(1))
+        written = watch(before, folder, WRITES)
+        with pytest.raises(modelstow.TargetExistsError, match="cannot replace it in one step"):
+            folder.save(weights(2))
+        assert written == []
+        folder.delete("missing.bin")
+        assert_weights(folder.load(), weights(1))
+
+
+def test_an_object_store_is_asked_for_just_the_bytes_that_are_wanted():
+    class Objects(AsyncFileSystem):
+        protocol = "objects"
+
+        async def _info(self, path, **options):
+            if path not in files:
+                raise FileNotFoundError(path)
+            return {
+                "type": "file",
+                "size": 10 if path.endswith("json") else len(files[path]),
+            }  # An older size.
+
+        async def _cat_file(self, path, start=None, end=None, **options):
+            sizes.append(len(files[path][start:end]))
+            return files[path][start:end]
+
+    values, sizes = weights(size=100_000), []
+    files = {f"m/{name}": data for name, data in foreign_files(values, 4 << 20).items()}
+    fsspec.register_implementation("objects", Objects, clobber=True)
+    assert_weights(modelstow.load("objects://m/model.json", weights="w1"), {"w1": values["w1"]})
+    assert 400_000 < sum(sizes) < 410_000
