@@ -1,4 +1,5 @@
 import errno
+import io
 import os
 import subprocess
 import sys
@@ -112,3 +113,75 @@ def test_a_mount_without_locks_says_so_and_still_saves(tmp_path, monkeypatch):
         result = modelstow.save(weights(seed), tmp_path)
     assert sorted(os.listdir(tmp_path)) == [*result.shards, "model.json"]
     assert Folder(str(tmp_path)).store.stow_swap_support(result.url) == "none"
+
+
+@pytest.mark.parametrize("code", [errno.EACCES, errno.EBUSY])
+def test_a_rename_that_is_denied_for_a_moment(tmp_path, monkeypatch, code):
+    def busy(source, target):
+        return fail(denials.pop()) if denials and target.endswith("model.json") else replace(source, target)
+
+    replace, denials = os.replace, [OSError(code, "The file is in use")] * 2
+    modelstow.save(weights(1), tmp_path)
+    monkeypatch.setattr(os, "replace", busy)
+    modelstow.save(weights(2), tmp_path)
+    assert_weights(modelstow.load(tmp_path), weights(2))
+
+
+@pytest.fixture
+def _mounted_bucket(monkeypatch):
+    monkeypatch.setattr(os, "replace", lambda *_: fail(OSError(errno.ENOSYS, "Function not implemented")))
+    monkeypatch.setattr(os, "fsync", lambda *_: fail(OSError(errno.EINVAL, "Invalid argument")))
+
+
+@pytest.mark.usefixtures("_mounted_bucket")
+def test_a_mount_that_can_neither_rename_nor_flush(tmp_path):
+    for seed in (1, 2):
+        modelstow.save(weights(seed), tmp_path)
+    assert_weights(modelstow.load(tmp_path), weights(2))
+    assert len(list(tmp_path.iterdir())) == 2
+
+
+@pytest.mark.usefixtures("_mounted_bucket")
+def test_a_manifest_that_cannot_be_written_in_place_is_put_back(tmp_path, monkeypatch):
+    def flush(descriptor):
+        if os.path.samestat(os.fstat(descriptor), os.stat(tmp_path / "model.json")):
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    modelstow.save(weights(1), tmp_path)
+    monkeypatch.setattr(os, "fsync", flush)
+    with pytest.raises(modelstow.StorageError, match="No space"):
+        modelstow.save(weights(2), tmp_path)
+    assert_weights(modelstow.load(tmp_path), weights(1))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="leases")
+def test_a_file_that_a_file_server_has_leased(tmp_path):
+    holder = """
+import fcntl, os, signal, sys
+file = os.open(sys.argv[1], os.O_RDWR)
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGIO])
+fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+print(flush=True)
+signal.sigtimedwait([signal.SIGIO], 30)
+"""
+    modelstow.save(weights(), tmp_path)
+    with subprocess.Popen(
+        [sys.executable, "-c", holder, tmp_path / "model.json"], stdout=subprocess.PIPE
+    ) as server:
+        server.stdout.readline()
+        assert_weights(modelstow.load(tmp_path), weights())
+
+
+@pytest.mark.usefixtures("quick_retries")
+def test_a_shard_that_another_nfs_client_deleted(tmp_path, monkeypatch):
+    class Stale(io.FileIO):
+        def readinto(self, buffer):
+            if self.name.endswith(shard):
+                monkeypatch.setattr(io, "FileIO", Stale.__base__)
+                modelstow.save(weights(2, size=999), tmp_path)
+                raise OSError(errno.ESTALE, "Stale file handle")
+            return super().readinto(buffer)
+
+    (shard,) = modelstow.save(weights(1), tmp_path).shards
+    monkeypatch.setattr(io, "FileIO", Stale)
+    assert_weights(modelstow.load(tmp_path), weights(2, size=999))

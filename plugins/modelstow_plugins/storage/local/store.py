@@ -15,6 +15,7 @@ from modelstow.plugin import Download, Expected, SwapSupport, Upload
 
 from .._permissions import Permissions, local_permissions
 from .locking import has_locks, locked
+from .renaming import put_in_place
 from .writing import Writer
 
 
@@ -30,7 +31,10 @@ def path_of(url: str, *, windows: bool = os.name == "nt") -> str:
 
 
 def _open_without_waiting(path: str, flags: int) -> int:
-    return os.open(path, flags | getattr(os, "O_NONBLOCK", 0))  # A pipe would wait for a writer.
+    try:
+        return os.open(path, flags | getattr(os, "O_NONBLOCK", 0))  # A pipe would wait for a writer.
+    except BlockingIOError:  # Samba or nfsd has a lease on the file, which the system has now asked back.
+        return os.open(path, flags)
 
 
 class LocalStore:
@@ -82,7 +86,7 @@ class LocalStore:
             if upload.exclusive:
                 _rename_without_replacing(staged, url)
             else:
-                os.replace(staged, url)
+                put_in_place(staged, url)
         if not upload.flushed_later:
             self._writer.flush_folder(folder)
 
@@ -103,7 +107,7 @@ class LocalStore:
             if staged is None:
                 self.delete(url)
                 return True
-            os.replace(staged, url)
+            put_in_place(staged, url)
         self._writer.flush_folder(folder)
         return True
 
@@ -143,7 +147,7 @@ def _rename_without_replacing(source: str, target: str) -> None:
     with locked(folder) if has_locks(folder) else nullcontext():
         if os.path.lexists(target):
             raise FileExistsError("it already exists")
-        os.replace(source, target)
+        put_in_place(source, target)
 
 
 def _contents(path: str) -> bytes | None:

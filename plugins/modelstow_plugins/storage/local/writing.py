@@ -70,16 +70,22 @@ class Writer:
                 self._flush(descriptor)
             finally:
                 os.close(descriptor)
-        except OSError as error:
-            if error.errno not in (errno.EINVAL, errno.ENOTSUP, errno.EACCES):  # Some mounts cannot.
-                raise
+        except PermissionError:
+            pass  # A folder may be written without the right to read it.
 
     def _flush(self, descriptor: int) -> None:
-        if self._scratch:
-            return
-        os.fsync(descriptor)
-        if sys.platform == "darwin":  # There, fsync stops at the drive's cache.
-            import fcntl
+        if not self._scratch:
+            flush_descriptor(descriptor)
 
-            with suppress(OSError):
-                fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+
+def flush_descriptor(descriptor: int) -> None:
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.ENOTSUP, errno.ENOSYS):  # Some mounts cannot.
+            raise
+    if sys.platform == "darwin":  # There, fsync stops at the drive's cache.
+        import fcntl
+
+        with suppress(OSError):
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
