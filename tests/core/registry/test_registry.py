@@ -1,3 +1,4 @@
+import importlib.metadata
 import json
 import sys
 import textwrap
@@ -6,10 +7,12 @@ import pytest
 from click.testing import CliRunner
 
 import modelstow
+import modelstow_plugins
 from modelstow._cli import main
 from modelstow._plugins.choice import choose
 from modelstow._plugins.discovery import installed_plugins
 from tests.support.models import assert_weights, foreign_files, weights
+from tests.support.processes import python
 
 GOOD = """
 import modelstow
@@ -148,3 +151,19 @@ def test_unregistering_takes_back_that_registration_and_not_an_equal_one():
     assert choose("twice")[0] is second
     for unregister in undo:
         unregister()
+
+
+def test_a_frozen_application_without_package_metadata(tmp_path):
+    code = """
+    import importlib.metadata, sys
+    importlib.metadata.Distribution.discover = lambda **options: iter(())
+    import modelstow
+    modelstow.save({"w": [1]}, sys.argv[1])
+    print(modelstow.load(sys.argv[1]).weights["w"], modelstow.__version__)
+    """
+    assert python(code, tmp_path) == f"[1] {importlib.metadata.version('modelstow')}\n"
+
+
+def test_the_list_for_frozen_applications_is_the_packages_own():
+    declared = importlib.metadata.distribution("modelstow").entry_points.select(group="modelstow")
+    assert {point.name: point.value for point in declared} == modelstow_plugins.ENTRY_POINTS
