@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from .. import _errors as errors
+from .. import __version__, _errors as errors
 from .._text import printable, redact
 from .cache import cache
 from .compare import diff, digest
@@ -18,6 +18,7 @@ from .inspect import inspect, list_models, verify
 from .plugins import plugins
 from .remove import prune, remove
 from .run import run
+from .verbosity import verbose_option
 from .versions import restore, versions
 
 _EXIT_CODES = {
@@ -61,7 +62,7 @@ def _scrubbed(message: str) -> str:
 @click.group(
     cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
 )
-@click.version_option(package_name="modelstow")
+@click.version_option(__version__)
 def main() -> None:
     """Load, save and run TensorFlow.js-format models at any URL.
 
@@ -87,4 +88,6 @@ for _command in (
     verify,
     versions,
 ):
+    _command.params.append(verbose_option())
     main.add_command(_command)
+main.params.append(verbose_option())
