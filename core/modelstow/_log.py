@@ -3,7 +3,7 @@
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -38,13 +38,19 @@ def debug(message: str, *arguments: object) -> None:
         _logger().debug(message, *arguments, stacklevel=2)
 
 
-@contextmanager
-def timed(what: str, level: int = INFO) -> Iterator[None]:
+def timed(what: str, level: int = INFO) -> AbstractContextManager[None]:
     """Log how a block ended, and how long it took."""
-    began, log = time.perf_counter(), info if level == INFO else debug
+    return _timed(what, level) if is_logged(level) else nullcontext()
+
+
+@contextmanager
+def _timed(what: str, level: int) -> Iterator[None]:
+    began = time.perf_counter()
     try:
         yield
     except BaseException as error:
-        log("%s ended after %.3f s with %s", what, time.perf_counter() - began, type(error).__name__)
+        _logger().log(
+            level, "%s ended after %.3f s with %s", what, time.perf_counter() - began, type(error).__name__
+        )
         raise
-    log("%s took %.3f s", what, time.perf_counter() - began)
+    _logger().log(level, "%s took %.3f s", what, time.perf_counter() - began)

@@ -52,7 +52,7 @@ class Url(str):
     __slots__ = ()
 
     def __repr__(self) -> str:
-        return repr(redact(self))
+        return repr(redact(str(self)))
 
 
 def parse_size(text: str) -> int:

@@ -75,10 +75,8 @@ class Reader:
                 self._retries.wait_or_raise(error)
 
     def _connect(self, start: int) -> Download:
-        storage, url, stop = self._storage, self._url, self._stop
-        action = "Asking for" if (start, stop) == (0, None) else f"Asking for bytes {start}-{stop or ''} of"
         began = time.perf_counter() - time.thread_time()
-        download = self._download = storage.request(action, url, storage.start_download, url, start, stop)
+        download = self._download = self._storage.start_download(self._url, start, self._stop)
         self.latency = time.perf_counter() - time.thread_time() - began
         self._cleanup.callback(download.stream.close)
         if download.start not in (0, start):

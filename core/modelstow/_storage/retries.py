@@ -27,6 +27,12 @@ class _Service:
 
 
 _services: WeakValueDictionary[str, _Service] = WeakValueDictionary()
+_THIS_MACHINE = _Service()
+
+
+def _service_of(url: str) -> _Service:
+    host = url.partition("://")[2].partition("/")[0]
+    return _services.setdefault(host, _Service()) if host else _THIS_MACHINE
 
 
 class Retries:
@@ -38,7 +44,7 @@ class Retries:
 
     def __init__(self, allowed: int, url: str) -> None:
         self._allowed = allowed
-        self._service = _services.setdefault(url.partition("://")[2].partition("/")[0], _Service())
+        self._service = _service_of(url)
         self._failures = self._excused = 0
         self._queueing_until: float | None = None
         self._begin_a_try(time.monotonic())

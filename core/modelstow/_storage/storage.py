@@ -144,6 +144,12 @@ class Storage:
 
     def start_download(self, url: str, start: int, stop: int | None) -> Download:
         """The caller owns the retries, which go on into the body."""
+        if not is_logged(DEBUG):
+            return self._download(url, start, stop)
+        part = "" if (start, stop) == (0, None) else f"bytes {start} to {stop or 'the end'} of "
+        return self.request(f"Asking for {part}".rstrip(), url, self._download, url, start, stop)
+
+    def _download(self, url: str, start: int, stop: int | None) -> Download:
         if self.has_ranges:
             download: Download = self._store.stow_download(url, start, stop)
             return download
@@ -238,7 +244,7 @@ class Storage:
     def _write_whole(self, url: str, upload: Upload) -> None:
         if upload.exclusive:
             with suppress(FileNotFoundError):
-                self.start_download(url, 0, 1).stream.close()
+                self._download(url, 0, 1).stream.close()
                 raise TargetExistsError("it already exists")
         self._store.write(url, b"".join(upload.chunks))
 

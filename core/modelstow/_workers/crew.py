@@ -29,12 +29,15 @@ def run_all(work: Callable[[T], R], items: Sequence[T], workers: Workers | int) 
     workers = Workers(workers, workers) if isinstance(workers, int) else workers
     if len(items) > 1 and workers.most > 1:
         return _Crew(work, items, workers).run()
-    return [_alone(work, item) for item in items]
+    return _one_by_one(work, items)
 
 
-def _alone(work: Callable[[T], R], item: T) -> R:
-    checkpoint()
-    return work(item)
+def _one_by_one(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    results = []
+    for item in items:
+        checkpoint()
+        results.append(work(item))
+    return results
 
 
 def start_thread(target: Callable[[], None]) -> bool:
@@ -72,7 +75,8 @@ class _Crew:
             if self._failures:
                 raise self._failures[0]
             for index in self._pending:  # What is left if no thread could be started.
-                self._results[index] = _alone(self._work, self._items[index])
+                checkpoint()
+                self._results[index] = self._work(self._items[index])
         except BaseException:
             self._cancel()
             with self._lock:

@@ -56,7 +56,6 @@ class Pace:
     def shrink(self, wanted: int, now: float) -> None:
         """Each time that the threads prove too many, they are left alone for longer."""
         self.wanted, self._blind = max(min(wanted, self.wanted), 1), 0
-        self._since, self._bytes = now, 0
         if now >= self._calm_until:
             self._calm_until, self._calm = now + self._calm, min(2 * self._calm, _LONGEST_CALM)
         self._calm_until = max(self._calm_until, now + _FIRST_CALM)

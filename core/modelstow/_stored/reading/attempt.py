@@ -104,10 +104,12 @@ class ModelReader:
         it was read, there was a moment at which the storage held them all.
         """
         read = [file for file in self.files if file.is_unconfirmed]
+        if not read:
+            return
         for file in read:
             file.is_unconfirmed = False
         checks = [file.confirm_unchanged for file in read] if len(read) > 1 else []
-        if read and (manifest := self.model.found.manifest):
+        if manifest := self.model.found.manifest:
             checks.append(manifest.confirm_unchanged)
         is_remote = any(file.storage.remote for file in read)
         run_all(lambda check: check(), checks, self.workers if is_remote else 1)

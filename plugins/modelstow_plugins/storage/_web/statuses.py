@@ -18,7 +18,7 @@ _OF_CLOUDFLARE = range(520, 525)
 _TRANSIENT = (408, 425, 500, 502, 504, *_BUSY, *_OF_CLOUDFLARE)
 _SPENT_QUOTA = re.compile(r"\br=0\s*;\s*t=(\d{1,9})", re.ASCII)
 _TIMED_OUT = re.compile(r"timed out|timeout on|TimeoutError")
-_HUNG_UP = re.compile("ConnectionReset|RemoteDisconnected|BrokenPipe|was closed before")
+_HUNG_UP = re.compile("ConnectionReset|RemoteDisconnected|BrokenPipe|was closed before|EOF occurred")
 
 
 def seconds_of(date: str | None) -> float | None:

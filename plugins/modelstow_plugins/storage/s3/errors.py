@@ -19,7 +19,6 @@ _RETRY_CODES = {
     "IncompleteBody",
     "OperationAborted",
     "PriorRequestNotComplete",
-    "RequestTimeout",
     "XAmzContentChecksumMismatch",
 }
 _BUSY_CODES = re.compile("Throttl|SlowDown|TooManyRequests|(?:Request|Bandwidth)LimitExceeded")
@@ -73,6 +72,8 @@ def _from_reply(reply: Mapping[str, Any]) -> OSError:
     general = error_for(status, metadata.get("HTTPHeaders"), detail)
     if _BUSY_CODES.search(code):
         return BusyError(str(general), getattr(general, "retry_after", 0.0))
+    if code == "RequestTimeout":  # The upload arrived too slowly.
+        return TimeoutError(f"HTTP {status}: {detail}")
     if code in _RETRY_CODES:
         return TransientError(str(general))
     if code in _STALE_CODES:
