@@ -30,6 +30,7 @@ nav:
   - loading.md
   - releases.md
   - backends.md
+  - networks.md
   - strings.md
   - running.md
   - deploying.md

@@ -2,7 +2,7 @@
 
 import asyncio
 
-import modelstow
+from modelstow import aio
 
 
 class Service:
@@ -11,7 +11,7 @@ class Service:
 
     async def reload(self) -> None:
         """If this raises, the old model goes on serving."""
-        self.model = await asyncio.to_thread(modelstow.load_frozen_model, self.url)
+        self.model = await aio.load_frozen_model(self.url)
 
     async def language_of(self, code: str) -> str:
         result = await asyncio.to_thread(self.model.predict, [code])

@@ -17,6 +17,12 @@ assert_type(modelstow.list_models("."), dict[str, modelstow.ModelInfo])
 assert_type(modelstow.get_handler("m").load(), modelstow.ModelArtifacts)
 assert_type(modelstow.load_frozen_model("m", cache=True).inputs[0].key, str)
 
+
+async def serve() -> None:
+    assert_type(await modelstow.aio.load("m", cache=True), modelstow.ModelArtifacts)
+    await modelstow.aio.load("m", cahce=True)  # type: ignore[call-arg]
+
+
 # Strict mypy reports an ignore that is not needed, so each of these must be an error.
 modelstow.load("m", wieghts=[])  # type: ignore[call-arg]
 modelstow.load_frozen_model("m", cahce=True)  # type: ignore[call-arg]
