@@ -26,6 +26,7 @@ SECTIONS = [
     "strings",
     "inference",
     "distant",
+    "throttled",
     "shapes",
     "processes",
     "verbs",

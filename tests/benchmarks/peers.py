@@ -8,10 +8,12 @@ import os
 import sys
 import tempfile
 import types
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 
 import numpy as np
+import urllib3
 
 from tests.benchmarks.harness import SelfTimed, digest_of
 from tests.benchmarks.workloads import touched
@@ -59,6 +61,19 @@ def fsspec_load(url, **options):
     groups, folder = _groups(filesystem.cat_file(path)), path.rpartition("/")[0]
     found = filesystem.cat([f"{folder}/{name}" for group in groups for name in group["paths"]])
     buffers = [b"".join(found[f"{folder}/{name}"] for name in group["paths"]) for group in groups]
+    return _by_name(tensorflowjs("read_weights").decode_weights(groups, buffers, flatten=True))
+
+
+def patient_load(folder):
+    """Six connections, as a browser has, and retries. The other loaders give up at the first refusal."""
+    retries = urllib3.Retry(20, status_forcelist=[503], backoff_factor=0.1)
+    with urllib3.PoolManager(maxsize=6, retries=retries) as pool, ThreadPoolExecutor(6) as threads:
+
+        def fetch(name):
+            return pool.request("GET", f"{folder}/{name}").data
+
+        groups = _groups(fetch("model.json"))
+        buffers = [b"".join(threads.map(fetch, group["paths"])) for group in groups]
     return _by_name(tensorflowjs("read_weights").decode_weights(groups, buffers, flatten=True))
 
 
