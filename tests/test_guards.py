@@ -105,6 +105,14 @@ GUARDS = {
         "modelstow/_handlers/store.py", "reader.hold_still()", "pass",
         "tests/core/verbs/test_pinning.py", "bytes_that_it_checked",
     ),
+    "files without checksums get a second look": (
+        f"{READING}attempt.py", "if len(read) > 1 else []", "if False else []",
+        f"{TRANSFER}test_overwrites.py", "of_a_local_model",
+    ),
+    "a cancelled call does not swap its manifest": (
+        "modelstow/_background.py", "if scope.cancel():", "if True:",
+        "tests/core/verbs/test_aio.py", "cancelled_save and one and False",
+    ),
 }  # fmt: skip
 
 

@@ -2,18 +2,23 @@ import base64
 import gzip
 import itertools
 import json
+import os
 import select
 import socket
+import sys
 from contextlib import nullcontext
 from urllib.parse import urlsplit
 
 import pytest
 import urllib3
+from click.testing import CliRunner
 
 import modelstow
+from modelstow._cli import main
 from modelstow.testing import IOHandlerContract, StoreContract
 from modelstow_plugins.storage.http import urls
 from tests.support.models import assert_weights, foreign_files, own_files, weights, write_files
+from tests.support.processes import python
 from tests.support.scripted import scripted, uploaded_files
 
 
@@ -287,3 +292,24 @@ def test_a_file_that_is_still_gzipped(server, files, name, ours):
     server.files[name] = gzip.compress(server.files[name])
     with pytest.raises(modelstow.CorruptModelError, match=f"{name}: it is compressed with gzip"):
         modelstow.load(f"{server.url}/")
+
+
+def test_the_signature_in_a_path_is_not_printed(server):
+    url = serve_exactly(server, ["w.bin?sig=secret"], ["/m/w.bin?sig=secret"])
+    printed = CliRunner().invoke(main, ["inspect", url, "--json"]).output
+    assert ("w.bin" in printed, "secret" in printed) == (True, False)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="its certificates are not in files")
+def test_a_python_without_certificates_uses_certifi(nginx, tmp_path):
+    code = """
+    import ssl, sys, modelstow
+    ssl.get_default_verify_paths = lambda: ssl.DefaultVerifyPaths(*[None] * 6)
+    print(len(modelstow.load(sys.argv[1]).weights))
+    """
+    (tmp_path / "certifi.py").write_text(f"def where(): return {nginx.authority!r}")
+    write_files(nginx.root / "certifi", foreign_files(weights()))
+    environment = {
+        name: value for name, value in os.environ.items() if "CA_BUNDLE" not in name and "CERT" not in name
+    }
+    assert python(code, f"{nginx.tls_url}/certifi/", env=environment | {"PYTHONPATH": str(tmp_path)}) == "3\n"

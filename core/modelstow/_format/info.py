@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from .._text import Url
 from .artifacts import ModelArtifacts, contents_of
 from .manifest import Manifest, ManifestGroup, signature_in
 from .specs import as_tfjs_reads, check_specs
@@ -81,7 +82,7 @@ def describe(url: str, manifest: Manifest, version: str | None, *, binary_topolo
         topology="binary" if binary_topology else "json" if has_json else None,
         signature=signature_in(document),
         weights=tuple(weights),
-        shards=tuple(path for group in manifest.groups for path in group.paths),
+        shards=tuple(Url(path) if "?" in path else path for group in manifest.groups for path in group.paths),
         stored_bytes=sum(known) if len(known) == len(weights) else None,
         checksummed=bool(manifest.groups) and all(group.checksums is not None for group in manifest.groups),
         version=version,

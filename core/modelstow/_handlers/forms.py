@@ -28,9 +28,10 @@ def contents_by_name(files: Mapping[str, Any] | Iterable[Any]) -> dict[str, Byte
 def _fields_of(files: Mapping[str, Any] | Iterable[Any]) -> list[tuple[str, Any]]:
     if not isinstance(files, Mapping):
         return [("", upload) for upload in files]
-    values_of = getattr(files, "getlist", lambda field: [files[field]])
+    if not hasattr(files, "getlist"):
+        return list(files.items())
     # Text is one of the form's other fields.
-    return [(field, value) for field in files for value in values_of(field) if not isinstance(value, str)]
+    return [(field, value) for field in files for value in files.getlist(field) if not isinstance(value, str)]
 
 
 def _contents_of(upload: Any) -> Bytes:

@@ -52,8 +52,12 @@ class Reader:
         self._stream_at = 0
         self.latency = 0.0
         """The seconds for which the storage kept us waiting for its reply."""
-        self.first = self._connect_first()
-        """The first reply. A resumed read must match it."""
+        try:
+            self.first = self._connect_first()
+            """The first reply. A resumed read must match it."""
+        except BaseException:
+            self._disconnect()
+            raise
         has_a_sure_version = self.first.version and not (self.first.weak or by_bytes)
         # With nothing else to tell versions apart, a resumed read must see the same bytes again.
         self._digest = None if checksummed or has_a_sure_version else xxh3_64()

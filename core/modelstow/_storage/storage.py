@@ -46,7 +46,7 @@ class Storage:
 
     def __init__(self, store: Any, options: Mapping[str, Any], connections: int | None = None) -> None:
         self._store = store
-        self._connections = min(connections or _MOST_WORKERS, _MOST_WORKERS)
+        self._connections = connections
         self._copies_within = True
         self._abilities = {name for name in METHODS if callable(getattr(store, name, None))}
         self.options = options
@@ -72,7 +72,8 @@ class Storage:
 
     def workers(self, latency: float = 0.0) -> Workers:
         """The threads to use, given how long a reply took."""
-        most = min(getattr(self._store, "stow_concurrency", _MOST_WORKERS), self._connections)
+        most = getattr(self._store, "stow_concurrency", _MOST_WORKERS)
+        most = min(most, self._connections or most)
         return Workers(most if self.is_distant(latency) else min(_NEAR_WORKERS, most), most)
 
     def side_by_side(self, first: Callable[[], T], second: Callable[[], U]) -> tuple[T, U]:

@@ -45,6 +45,7 @@ class Scope:
 
 class _Current(threading.local):
     scope: Scope | None = None
+    was_interrupted = False
 
 
 _current = _Current()
@@ -59,12 +60,14 @@ def checkpoint() -> None:
     scope = _current.scope
     if scope is not None and scope.cancelled.is_set():
         if scope.once:
-            _current.scope = None
+            _current.scope, _current.was_interrupted = None, True
         raise Cancelled
 
 
 def point_of_no_return() -> None:
     """Stop here if the call was cancelled. Otherwise it can no longer be, because it is about to publish."""
+    if _current.was_interrupted:  # Something has swallowed the interruption.
+        raise Cancelled
     if _current.scope is not None and _current.scope.once:
         _current.scope.commit()
     checkpoint()

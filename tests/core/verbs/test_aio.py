@@ -1,4 +1,5 @@
 import asyncio
+import contextlib
 import inspect
 import threading
 import time
@@ -7,6 +8,7 @@ import pytest
 
 import modelstow
 from modelstow import aio
+from modelstow.plugin import checkpoint
 from tests.support.models import assert_weights, own_files, weights
 from tests.support.needs import require_module
 from tests.support.scripted import uploaded_files
@@ -159,3 +161,18 @@ def test_fastapi_uploads(server, route):
     assert len(received) == 2
     for model in received:
         assert_weights(model, OLD)
+
+
+def test_a_store_that_swallows_the_cancellation_still_publishes_nothing(make_folder, before):
+    def swallow(url):
+        writing.set()
+        go_on.wait(20)
+        with contextlib.suppress(BaseException):
+            checkpoint()
+
+    folder, writing, go_on = make_folder("minimal"), threading.Event(), threading.Event()
+    threads = set(threading.enumerate())
+    before(folder, WRITES, swallow)
+    outcome, _ = cancel_once(writing, aio.save(NEW, folder.url), then=go_on.set)
+    wait_for_new_threads(threads)
+    assert (type(outcome), folder.names()) == (asyncio.CancelledError, [])

@@ -92,7 +92,8 @@ class _Connection(HTTPConnection):
             return super().getresponse()
 
     def _abort(self) -> None:
-        self.sock.shutdown(socket.SHUT_RDWR)
+        # A TLS socket's own method first drops the encryption, under the thread that is sending.
+        socket.socket.shutdown(self.sock, socket.SHUT_RDWR)
 
 
 class _SecureConnection(_Connection, HTTPSConnection):
