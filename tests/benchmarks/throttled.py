@@ -1,5 +1,6 @@
 """Loading from a server that refuses what is beyond its limits."""
 
+import time
 from functools import partial
 
 import modelstow
@@ -9,6 +10,10 @@ from tests.support import servers
 
 TITLE = "Loading from nginx with limits"
 LIMITS = {"limit_conn": "10 connections of 4 MB/s", "limit_req": "20 requests a second"}
+
+
+def _let_the_limit_recover():
+    time.sleep(0.5)
 
 
 def rows(bench):
@@ -21,4 +26,6 @@ def rows(bench):
             url = f"{nginx.url}/{limit}/{mebibytes}"
             browser = {"urllib3, six at a time + tensorflowjs": partial(peers.patient_load, f"{url}/theirs")}
             loaders = ours(f"{url}/ours/model.json") | browser
-            yield bench.race_loaders(f"{mebibytes} MiB, {label}", loaders, values, rounds=3)
+            yield bench.race_loaders(
+                f"{mebibytes} MiB, {label}", loaders, values, rounds=3, reset=_let_the_limit_recover
+            )

@@ -71,7 +71,7 @@ class Retries:
             self._failures = 0
         if self._gives_way(error):
             pause = _FIRST_PAUSE * 2 ** min(self._excused, _MOST_DOUBLINGS_WHILE_QUEUEING)
-            self._excused += 1
+            self._failures, self._excused = 0, self._excused + 1
         elif self._failures < self._allowed:
             growth = _GROWTH_AFTER_A_REFUSAL if isinstance(error, BusyError) else _GROWTH
             pause = min(_FIRST_PAUSE * growth ** min(self._failures, 10), _LONGEST_PAUSE)
