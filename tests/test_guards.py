@@ -54,7 +54,7 @@ GUARDS = {
         f"{TRANSFER}test_network.py", "distant_server",
     ),
     "more threads while they wait": (
-        "modelstow/_workers/crew.py", "self.pace.grow(time.monotonic())", "pass",
+        "modelstow/_workers/crew.py", "cpu_is_idle=is_idle", "cpu_is_idle=False",
         f"{TRANSFER}test_workers.py", "threads_are_added",
     ),
     "prune makes running saves plan again": (

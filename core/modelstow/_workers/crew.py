@@ -96,9 +96,9 @@ class _Crew:
                     self._all_ended.wait(_TICK)  # Windows delivers Ctrl-C only between waits.
                 if not self._threads and not (self._can_start_threads and length_hint(self._pending)):
                     return
-                if time.process_time() - cpu < _IDLE_SHARE * _TICK:
-                    self.pace.grow(time.monotonic())
-                    self._place_freed.notify(max(self.pace.wanted - self._working, 0))
+                is_idle = time.process_time() - cpu < _IDLE_SHARE * _TICK
+                self.pace.grow(time.monotonic(), cpu_is_idle=is_idle)
+                self._place_freed.notify(max(self.pace.wanted - self._working, 0))
 
     def _hire(self) -> bool:
         with self._lock:

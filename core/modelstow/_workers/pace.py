@@ -34,7 +34,7 @@ class Pace:
         self._blind = (
             max(_BLIND_UPLOADS, _BLIND_BYTES // self._upload_size) if self._upload_size else self._most
         )
-        self.wanted = min(first, self._most, self._blind)
+        self.wanted = self._first = min(first, self._most, self._blind)
         self._since, self._bytes = now, 0
         self._calm, self._calm_until = _FIRST_CALM, now
 
@@ -47,11 +47,13 @@ class Pace:
         """Tasks that move few bytes are bound by latency, which more threads hide."""
         self.note_bytes(_RATE_OF_A_THREAD, uploaded=False)
 
-    def grow(self, now: float) -> None:
-        """Double, as far as the throughput would feed the threads. Call this while the CPU is idle."""
+    def grow(self, now: float, *, cpu_is_idle: bool) -> None:
+        """Double, as far as the throughput would feed the threads. A busy CPU only gets back what it lost."""
         if now > self._calm_until:
             fed = int(self._bytes / (now - self._since) / _RATE_OF_A_THREAD) if self._bytes else self._blind
-            self.wanted = max(self.wanted, min(2 * self.wanted, self._most, fed))
+            self.wanted = max(
+                self.wanted, min(2 * self.wanted, self._most if cpu_is_idle else self._first, fed)
+            )
 
     def shrink(self, wanted: int, now: float) -> None:
         """Each time that the threads prove too many, they are left alone for longer."""

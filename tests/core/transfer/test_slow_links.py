@@ -115,7 +115,7 @@ def threads_after(seconds, workers, rate):
     pace = Pace(workers, 0)
     for tick in range(1, seconds * 10):
         pace.note_bytes(rate(pace.wanted) // 10, uploaded=True)
-        pace.grow(tick / 10)
+        pace.grow(tick / 10, cpu_is_idle=True)
     return pace.wanted
 
 
@@ -136,7 +136,7 @@ def test_threads_come_back_after_a_calm():
     pace = Pace(Workers(64, 64), 0)
     pace.shrink(4, 10)
     pace.note_bytes(100 * MIB, uploaded=False)
-    pace.grow(10.5)
+    pace.grow(10.5, cpu_is_idle=False)
     assert pace.wanted == 4
-    pace.grow(11.5)
+    pace.grow(11.5, cpu_is_idle=False)
     assert pace.wanted == 8
