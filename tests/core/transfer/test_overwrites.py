@@ -166,3 +166,16 @@ def test_sized_files_share_the_budget_of_the_temporary_file(register, tmp_path, 
     with pytest.raises(modelstow.CorruptModelError, match="far more than its weights need"):
         modelstow.verify("padded://m/model.json", storage_options={"connections": 1})
     assert sum(written) < 5_000_000
+
+
+def test_an_etag_that_is_weak_in_some_replies_costs_no_second_download(server):
+    def answer(request):
+        data = server.files[request.name]
+        if "Range" not in request.headers:
+            return request.reply(200, data, {"ETag": 'W/"1"'})
+        return request.reply(206, data[:1], {"ETag": '"1"', "Content-Range": f"bytes 0-0/{len(data)}"})
+
+    server.files = foreign_files(OLD, 1 << 20)
+    server.on("", answer)
+    assert_weights(modelstow.load(f"{server.url}/model.json"), OLD)
+    assert len(server.requests) == 3

@@ -3,6 +3,9 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+_NO_REPLY = {"ServiceRequestError", "ServiceResponseError", "IncompleteReadError", "TransportError"}
+"""The classes by which Azure's client and httpx say that a connection failed."""
+
 
 @contextmanager
 def client_errors() -> Iterator[None]:
@@ -21,7 +24,3 @@ def client_errors() -> Iterator[None]:
         if _NO_REPLY.intersection(kind.__name__ for kind in type(error).__mro__):
             raise ConnectionError(f"the connection failed ({error})") from None
         raise
-
-
-_NO_REPLY = {"ServiceRequestError", "ServiceResponseError", "IncompleteReadError", "TransportError"}
-"""Of Azure's client, and of httpx."""

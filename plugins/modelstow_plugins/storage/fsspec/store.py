@@ -17,6 +17,7 @@ from modelstow.plugin import Download, Expected, SwapSupport, Upload, comparable
 
 from .._permissions import Permissions, local_permissions
 from ..local.store import LocalStore
+from .downloads import download_from
 from .errors import client_errors
 
 # Object stores publish a whole object at once; these others rename over an existing file in one step.
@@ -42,7 +43,6 @@ _LOCAL, _SFTP = {"file", "local"}, {"sftp", "ssh"}
 _RENAMES_OVER = _LOCAL | _SFTP
 _TIME_FIELDS = ("mtime", "created", "LastModified", "last_modified")
 _FROM_SPECIAL_NAME = re.compile(r"(?<=/)[^/@]*[?#][^/@]*(/.*)?$", re.DOTALL)
-_ONE_REQUEST = 16 << 20
 _ARCHIVES = {"zip", "tar", "libarchive"}
 ON_DISK = LocalStore("")
 
@@ -145,7 +145,7 @@ class FsspecStore:
         filesystem, path = self._locate(url)
         try:
             with client_errors():
-                return _download(filesystem, path, start, stop)
+                return download_from(filesystem, path, start, stop)
         except KeyError:  # From an archive.
             raise FileNotFoundError(url) from None
 
@@ -237,27 +237,6 @@ class FsspecStore:
         prefix = f"{path.strip('/')}/".lstrip("/")
         inside = (name for name in names if name.lstrip("/").startswith(prefix))
         return {self.stow_join(folder, name.lstrip("/").removeprefix(prefix)): name for name in inside}
-
-
-def _download(filesystem: Any, path: str, start: int, stop: int | None) -> Download:
-    details = filesystem.info(path)
-    if details["type"] == "directory":
-        raise FileNotFoundError("it is a folder")
-    size = None if details.get("islink") or details["type"] == "link" else details.get("size")
-    tag = details.get("etag") or details.get("ETag")
-    version = tag or details.get("mtime") or details.get("CRC")
-    described = partial(Download, ranged=False, version=version and str(version), settled=bool(tag))
-    # The file of an object store reads far ahead, and believes a size that may be of an older version.
-    if filesystem.async_impl and size is not None and min(stop or size, size) - start <= _ONE_REQUEST:
-        if not start and (stop is None or stop >= size):
-            data = filesystem.cat_file(path)
-            return described(stream=io.BytesIO(data), size=len(data))
-        data = filesystem.cat_file(path, start=start, end=min(stop or size, size)) if start < size else b""
-        return described(stream=io.BytesIO(data), size=size, start=0 if len(data) == size else start)
-    file = filesystem.open(path, "rb")
-    if start:
-        file.seek(start)
-    return described(stream=file, size=size, start=start)
 
 
 def _arrival(details: dict[str, Any]) -> float | None:

@@ -88,7 +88,8 @@ class HttpStore:
             reply.short_body()
             raise error_for(reply.status, reply.headers)
         etag, settled = reply.headers.get("ETag", ""), is_settled(reply)
-        version = " ".join(filter(None, (etag, reply.headers.get("Last-Modified"))))
+        # A server may mark its ETag as weak in some replies only, such as those that it compresses.
+        version = " ".join(filter(None, (etag.removeprefix("W/"), reply.headers.get("Last-Modified"))))
         # A redirect may lead elsewhere next time, and only an ETag made of the content is good across URLs.
         comparable = source == url or bool(_CONTENT_ETAG.search(etag))
         weak = etag.startswith("W/") or not settled

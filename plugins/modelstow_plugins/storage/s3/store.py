@@ -57,7 +57,7 @@ class S3Store(BucketStore):
         }
         client_options = {
             **(client_kwargs or {}),
-            **{name: value.strip() for name, value in given.items() if value},
+            **{name: str(value).strip() for name, value in given.items() if value},
         }
         self._settings = (profile, anon, timeout, client_options, dict(config_kwargs or {}))
         endpoint = (
