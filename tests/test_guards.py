@@ -106,7 +106,7 @@ GUARDS = {
         "tests/core/verbs/test_pinning.py", "bytes_that_it_checked",
     ),
     "files without checksums get a second look": (
-        f"{READING}attempt.py", "if len(read) > 1 else []", "if False else []",
+        f"{READING}confirming.py", "if len(read) > 1 else []", "if False else []",
         f"{TRANSFER}test_overwrites.py", "of_a_local_model",
     ),
     "a cancelled call does not swap its manifest": (

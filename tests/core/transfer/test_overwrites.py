@@ -8,7 +8,7 @@ import pytest
 import modelstow
 from tests.support.models import assert_weights, foreign_files, weights, write_files
 from tests.support.needs import require_module
-from tests.support.stores import READS
+from tests.support.stores import READS, first_time, shards_among, watch
 
 pytestmark = pytest.mark.usefixtures("quick_retries")
 OLD, NEW = weights(1), weights(2)
@@ -179,3 +179,29 @@ def test_an_etag_that_is_weak_in_some_replies_costs_no_second_download(server):
     server.on("", answer)
     assert_weights(modelstow.load(f"{server.url}/model.json"), OLD)
     assert len(server.requests) == 3
+
+
+@pytest.mark.parametrize("kind", ["s3", "strict gs"])
+def test_one_listing_confirms_many_shards(make_folder, before, kind):
+    folder = make_folder(kind)
+    folder.put(foreign_files(OLD, 300))
+    options = {**folder.options["storage_options"], "connections": 1}
+    asked = watch(before, folder, "stow_download")
+    assert_weights(modelstow.load(folder.url, storage_options=options), OLD)
+    assert len(shards_among(asked)) == 41
+    before(folder, "stow_download", first_time("shard20of", lambda: folder.put(foreign_files(NEW, 300))))
+    assert_weights(modelstow.load(folder.url, storage_options=options), NEW)
+
+
+def test_many_shards_are_confirmed_without_the_right_to_list(server):
+    def overwrite(request):
+        server.files = foreign_files(NEW, 300)
+        request.serve()
+
+    require_module("boto3")
+    server.files = foreign_files(OLD, 300)
+    server.on("shard20of", overwrite, 1)
+    server.on("^bucket$", lambda request: request.reply(403))
+    url, options = server.address("s3", connections=1)
+    assert_weights(modelstow.load(url, storage_options=options), NEW)
+    assert server.asked("^bucket$")

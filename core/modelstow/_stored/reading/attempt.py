@@ -17,6 +17,7 @@ from ..._storage.storage import within_all
 from ..._workers import run_all
 from ..finding import FoundModel, ManifestFile
 from ..model import StoredGroup, StoredModel
+from .confirming import confirm_one_version
 from .file import FileReader
 from .indexing import IndexedGroup, index_group
 from .layout import GroupLayout, can_guess, guessed_shards, measured_shard, recorded_shards
@@ -98,21 +99,9 @@ class ModelReader:
         run_all(FileReader.spool, files, self.workers)
 
     def confirm_unchanged(self) -> None:
-        """Raise ChangedError if the files that were read may be of two versions of the model.
-
-        Other tools overwrite a model file by file, and record no checksums. But if no file has changed since
-        it was read, there was a moment at which the storage held them all.
-        """
-        read = [file for file in self.files if file.is_unconfirmed]
-        if not read:
-            return
-        for file in read:
-            file.is_unconfirmed = False
-        checks = [file.confirm_unchanged for file in read] if len(read) > 1 else []
-        if manifest := self.model.found.manifest:
-            checks.append(manifest.confirm_unchanged)
-        is_remote = any(file.storage.remote for file in read)
-        run_all(lambda check: check(), checks, self.workers if is_remote else 1)
+        """Raise ChangedError if the files that were read may be of two versions of the model."""
+        if read := [file for file in self.files if file.is_unconfirmed]:
+            confirm_one_version(read, self.model.found.manifest, self.workers)
 
     def _layout(self, group: StoredGroup, shards: Sequence[Shard]) -> GroupLayout:
         return GroupLayout.of(self.model.url, group.entry, shards)

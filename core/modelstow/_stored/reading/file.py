@@ -65,6 +65,9 @@ class FileReader:
         checksummed = self.checksums is not None
         return Reader(self.storage, self.url, start, stop, checksummed=checksummed, by_bytes=self.by_bytes)
 
+    def has_version(self, version: str | None) -> bool:
+        return version in self._versions
+
     def confirm_unchanged(self) -> None:
         """Raise ChangedError if the storage shows that the file is no longer the one that was read."""
         with confirming(self.url):
