@@ -65,7 +65,7 @@ def fsspec_load(url, **options):
 
 
 def patient_load(folder):
-    """Six connections, as a browser has, and retries. The other loaders give up at the first refusal."""
+    """Six connections, as a browser has, and retries."""
     retries = urllib3.Retry(20, status_forcelist=[503], backoff_factor=0.1)
     with urllib3.PoolManager(maxsize=6, retries=retries) as pool, ThreadPoolExecutor(6) as threads:
 
