@@ -29,8 +29,8 @@ def changed(url: str) -> ModelstowError:
 class Reader:
     """The bytes of an object from `start`, up to `stop` or its end.
 
-    With `checksummed`, the caller verifies the bytes, so versions do not matter. With `by_bytes`, they
-    are not believed.
+    With `checksummed`, the caller verifies the bytes, so versions do not matter. With `by_bytes`, which
+    is for reading a whole object, they are not believed.
     """
 
     def __init__(
@@ -45,7 +45,7 @@ class Reader:
     ) -> None:
         self._storage, self._url, self._checksummed = storage, url, checksummed
         self._start = self._position = start
-        self._stop = stop
+        self._stop, self._by_bytes = stop, by_bytes
         self._cleanup = ExitStack()
         self._retries = storage.new_retries(url)
         self._download: Download | None = None
@@ -144,10 +144,9 @@ class Reader:
     def _resume(self) -> Download:
         download = self._connect(self._start if self._digest else self._position)
         self._replay.reset()
-        is_same = download.size == self.first.size and (
-            self._digest or download.version == self.first.version
-        )
-        if not (self._checksummed or is_same):
+        is_compared_whole = self._by_bytes and not self._checksum
+        has_its_version = is_compared_whole or download.version == self.first.version
+        if not (self._checksummed or (has_its_version and download.size == self.first.size)):
             raise changed(self._url)
         return download
 

@@ -205,3 +205,21 @@ def test_many_shards_are_confirmed_without_the_right_to_list(server):
     url, options = server.address("s3", connections=1)
     assert_weights(modelstow.load(url, storage_options=options), NEW)
     assert server.asked("^bucket$")
+
+
+def test_a_resumed_range_with_a_new_weak_etag_is_not_joined_to_other_ranges(server):
+    def answer(request):
+        reply, name = request.reply, "old" if server.files is old else "new"
+        request.reply = lambda status, body, headers, **more: reply(
+            status, body, headers | {"ETag": f'W/"{name}"'}, **more
+        )
+        is_cut = name == "old" and request.headers.get("Range", "").startswith("bytes=800000-")
+        if is_cut:
+            server.files = foreign_files(new, 1 << 30)
+        request.serve(share=1e-9 if is_cut else None)
+
+    old, new = foreign_files(weights(1, size=100_000), 1 << 30), weights(2, size=100_000)
+    server.files = old
+    server.on("", answer)
+    options = {"weights": ["w0", "w2"], "storage_options": {"connections": 1}}
+    assert_weights(modelstow.load(f"{server.url}/model.json", **options), {"w0": new["w0"], "w2": new["w2"]})
