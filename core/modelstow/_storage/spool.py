@@ -49,6 +49,11 @@ class Spool:
                 raise StorageError(cause) from None
             return offset
 
+    def refund(self, size: int, *, unsized: bool) -> None:
+        with self._lock:
+            self._budget += size
+            self._unsized_budget += size if unsized else 0
+
     def read(self, offset: int, size: int) -> bytes:
         with self._lock:
             self._opened().seek(offset)
@@ -70,7 +75,14 @@ class SpooledObject:
         self._starts = [0]
         self._hash = xxh3_128()
         unsized = reader.first.size is None
-        buffer = memoryview(bytearray(min(SLICE, (reader.first.size or longest) + 1)))
+        try:
+            self._fill(reader, longest, unsized=unsized)
+        except BaseException:  # The object may be fetched again, as after a wrong guess of another's size.
+            spool.refund(self.size, unsized=unsized)
+            raise
+
+    def _fill(self, reader: Reader, longest: int, *, unsized: bool) -> None:
+        spool, buffer = self._spool, memoryview(bytearray(min(SLICE, (reader.first.size or longest) + 1)))
         while self.size <= longest and spool.has_room(unsized=unsized) and (count := reader.fill(buffer)):
             self._offsets.append(spool.append(buffer[:count], unsized=unsized))
             self._starts.append(self.size + count)

@@ -2,6 +2,8 @@
 
 import itertools
 import os
+import threading
+import time
 
 import pytest
 
@@ -223,3 +225,24 @@ def test_a_resumed_range_with_a_new_weak_etag_is_not_joined_to_other_ranges(serv
     server.on("", answer)
     options = {"weights": ["w0", "w2"], "storage_options": {"connections": 1}}
     assert_weights(modelstow.load(f"{server.url}/model.json", **options), {"w0": new["w0"], "w2": new["w2"]})
+
+
+def test_a_download_that_a_wrong_guess_ended_does_not_spend_the_budget(server):
+    def replica(request):
+        data, headers = server.files[request.name], {"ETag": f'"{next(numbers)}"'}
+        if len(server.asked("json")) < 2:  # The first attempt, which only finds that versions differ.
+            return request.reply(200, data, headers)
+        if "shard1" in request.name and not partly_sent.is_set():
+            request.reply(200, data, headers, keep=3_500_000)
+            time.sleep(0.2)
+            partly_sent.set()
+            return request.stall()
+        if "shard" in request.name:
+            partly_sent.wait(10)
+        return request.reply(200, data, headers)
+
+    values, numbers, partly_sent = weights(count=1, size=2_000_000), itertools.count(), threading.Event()
+    server.files = foreign_files(values, 4_000_000)
+    server.on("", replica)
+    assert_weights(modelstow.load(f"{server.url}/model.json"), values)
+    assert partly_sent.is_set()
