@@ -12,7 +12,7 @@ from urllib.parse import quote, unquote, urljoin, urlsplit
 import urllib3
 
 from . import upload_timeout
-from .connections import QUERY, pool_for
+from .connections import ABORTABLE, QUERY, pool_for
 from .downloads import is_usable, range_header
 from .proxies import proxy_for
 from .replies import Reply, network_errors
@@ -35,6 +35,8 @@ class Body(NamedTuple):
 
     chunks: Callable[[], Iterable[bytes | memoryview]]
     size: int
+    abortable: bool = False
+    """Whether its last chunk follows a `point_of_no_return`. Any other might arrive whole, and unnoticed."""
 
 
 class Client:
@@ -67,7 +69,7 @@ class Client:
         if parts.query:
             sent[QUERY] = "?" + quote(parts.query, safe=string.punctuation)
         if body:
-            sent["content-length"] = str(body.size)
+            sent |= {"content-length": str(body.size), ABORTABLE: "yes" if body.abortable else ""}
         address = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path or '/'}"
         with network_errors():
             return self._exchange(origin, method, address, sent, body)

@@ -24,6 +24,8 @@ from .sockets import POOL_SIZE
 
 QUERY = "\0query"
 """A pseudo-header that carries the query past urllib3, which would re-encode it and log it."""
+ABORTABLE = "\0abortable"
+"""A pseudo-header for a request that may be cut off while it is being sent."""
 
 _managers = ClientCache[urllib3.PoolManager](most=32)
 _contexts = ClientCache[ssl.SSLContext]()
@@ -78,7 +80,7 @@ class _Connection(HTTPConnection):
     ) -> None:
         headers = dict(headers or {})
         self._query, self._only_reads = headers.pop(QUERY, ""), method == "GET"
-        with on_cancel(None if body is None else self._abort):
+        with on_cancel(self._abort if headers.pop(ABORTABLE, None) else None):
             super().request(method, url, body, headers, **options)
 
     def putrequest(

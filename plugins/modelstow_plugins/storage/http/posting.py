@@ -42,7 +42,9 @@ def post(client: Client, method: str, url: str, artifacts: modelstow.ModelArtifa
         yield end
 
     headers = {"Content-Type": f"multipart/form-data; boundary={boundary}"}
-    reply, _ = client.follow(method, url, headers, Body(sent, sum(map(len, chunks)) + len(end)))
+    reply, _ = client.follow(
+        method, url, headers, Body(sent, sum(map(len, chunks)) + len(end), abortable=True)
+    )
     body = reply.short_body(1 << 20)
     if not 200 <= reply.status < 300:
         raise error_for(reply.status)
