@@ -10,7 +10,7 @@ import modelstow
 from modelstow._format.checksums import Checksummer
 from tests.support.models import assert_weights, foreign_files, mixed, weights, write_files
 from tests.support.processes import python
-from tests.support.stores import WRITES, fail
+from tests.support.stores import WRITES, fail, shards_among, watch
 
 
 def test_an_overwrite_leaves_only_the_new_model_and_other_files(folder):
@@ -136,14 +136,16 @@ def test_what_is_hashed_is_what_is_sent_while_an_array_changes(folder, monkeypat
     assert modelstow.verify(folder.url, **folder.options).checksummed
 
 
-def test_an_interrupted_plain_save_can_be_repeated(folder):
+def test_an_interrupted_plain_save_can_be_repeated(folder, before):
     result = folder.save(weights(1), shard_size=5000, shard_names="plain")
     for name in (result.shards[1], "model.json"):
         folder.delete(name)
+    written = watch(before, folder, WRITES)
     with pytest.raises(
         modelstow.TargetExistsError, match=r"delete 'group1-shard1of3\.bin', 'group1-shard3of3\.bin'"
     ):
         folder.save(weights(2), shard_size=5000, shard_names="plain")
+    assert shards_among(written) == []
     for _ in range(2):
         folder.save(weights(1), shard_size=5000, shard_names="plain")
         assert_weights(folder.load(), weights(1))

@@ -81,7 +81,10 @@ class Edition:
     def store(self, writer: ShardWriter, stock: Stock, own_workers: Workers) -> None:
         """Write each file that is not stored yet, unless the stock has it."""
         workers = self._workers(own_workers, remote=writer.is_remote)
-        self._store([file for file in self.files if file.place not in self._stored], writer, stock, workers)
+        wanted = [file for file in self.files if file.place not in self._stored]
+        # A plain name that holds other bytes ends the save, so those are checked before anything is sent.
+        self._store([file for file in wanted if file.name in writer.existing], writer, stock, workers)
+        self._store([file for file in wanted if file.name not in writer.existing], writer, stock, workers)
         # Old shards that have only changed places would look to a reader like a list that was sorted wrongly.
         self._store(
             [files[0] for files in self._groups if not self._is_in_order(files)], writer, Stock({}), workers

@@ -67,7 +67,7 @@ class ShardWriter:
     ) -> None:
         self._folder, self._storage = new.folder, new.folder.storage
         self._access, self._advance = access, advance
-        self._existing = set(existing)
+        self.existing = set(existing)
         self._created = new.names
         self.is_remote = self._storage.remote
 
@@ -94,7 +94,7 @@ class ShardWriter:
         )
         if tag_of(file.name):
             return self._write_tagged(file, url, replace(upload, cache_control=IMMUTABLE))
-        if file.name not in self._existing:
+        if file.name not in self.existing:
             with suppress(TargetExistsError):  # Perhaps by an earlier try, whose reply was lost.
                 checksums = self._send(file, url, replace(upload, exclusive=True))
                 self._created.add(file.name)
@@ -118,7 +118,7 @@ class ShardWriter:
             cause = (
                 "it exists with other bytes, and a save with plain shard names overwrites no shard; remove "
                 "the old model first or, if a save was interrupted, delete "
-            ) + listing(sorted({file.name, *self._existing}))
+            ) + listing(sorted({file.name, *self.existing}))
             raise with_url(TargetExistsError, url, cause) from None
         self._advance(file.size)
         return checksums
