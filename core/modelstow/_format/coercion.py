@@ -12,7 +12,9 @@ from .strings import StringTensor
 type Tensor = Array | StringTensor
 
 _DTYPE_FOR_KIND = {"b": "bool", "i": "int32", "u": "int32", "f": "float32", "c": "complex64"}
-_STORABLE = frozenset(map(np.dtype, _DTYPE_FOR_KIND.values()))
+_NARROW = ("float16", "uint8", "int8", "uint16", "int16")
+"""The format has these only as the codes of a quantized weight."""
+_STORABLE = frozenset(map(np.dtype, [*_DTYPE_FOR_KIND.values(), *_NARROW]))
 _DEEPEST = 64
 
 

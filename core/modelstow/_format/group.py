@@ -29,8 +29,8 @@ class Group:
 
     @classmethod
     def from_values(cls, values: Mapping[str, Any], *, borrow: bool) -> Group:
-        stored = [to_tensor(name, value, borrow=borrow) for name, value in values.items()]
-        return cls([spec_for(name, tensor) for name, tensor in zip(values, stored, strict=True)], stored)
+        forms = [_stored_form(name, to_tensor(name, value, borrow=borrow)) for name, value in values.items()]
+        return cls([spec for spec, _ in forms], [tensor for _, tensor in forms])
 
     @classmethod
     def from_bytes(cls, data: Bytes | Sequence[Bytes], raw_specs: Any) -> Group:
@@ -65,9 +65,20 @@ def _restore(data: bytes, specs: list[Spec], extra: dict[str, Any]) -> Group:
     return Group.merge([Group.from_bytes(data, specs)], extra)
 
 
-def spec_for(name: str, tensor: Tensor) -> Spec:
-    dtype = "string" if isinstance(tensor, StringTensor) else _DTYPE_NAMES[tensor.dtype]
-    return {"name": name, "shape": list(tensor.shape), "dtype": dtype}
+def _stored_form(name: str, tensor: Tensor) -> tuple[Spec, Tensor]:
+    """Halves and small integers keep their width, as quantized weights that decode exactly."""
+    spec = {"name": name, "shape": list(tensor.shape)}
+    if isinstance(tensor, StringTensor):
+        return spec | {"dtype": "string"}, tensor
+    if tensor.dtype in _DTYPE_NAMES:
+        return spec | {"dtype": _DTYPE_NAMES[tensor.dtype]}, tensor
+    if tensor.dtype == np.float16:
+        halves = {"dtype": "float16", "original_dtype": "float32"}
+        return spec | {"dtype": "float32", "quantization": halves}, tensor
+    least, code_type = int(np.iinfo(tensor.dtype).min), f"uint{8 * tensor.itemsize}"
+    codes = frozen_copy(np.asarray(tensor.view(code_type) ^ -least)) if least else tensor
+    whole_numbers = {"dtype": code_type, "min": least, "scale": 1, "original_dtype": "int32"}
+    return spec | {"dtype": "int32", "quantization": whole_numbers}, codes
 
 
 def unpack(

@@ -101,3 +101,14 @@ def test_a_glob_that_matches_nothing(caplog):
     assert "No weight matches 'nope*'" in caplog.text
     with pytest.raises(modelstow.UsageError, match="no weight matches 'w00'"):
         modelstow.encode_weights(weights(), quantize={"uint8": True, "float32": "w00"})
+
+
+@pytest.mark.parametrize("dtype", ["float16", "uint8", "int8", "uint16", "int16"])
+def test_every_narrow_value_is_saved_exactly_at_its_own_width(dtype, tmp_path):
+    width = np.dtype(dtype).itemsize
+    values = np.arange(256**width, dtype=f"uint{8 * width}").view(dtype)
+    weights = {"all": values, "one": values[-200].copy(), "none": values[:0], "every other": values[::2]}
+    assert modelstow.save(weights, tmp_path).weight_bytes == sum(value.nbytes for value in weights.values())
+    for name, loaded in modelstow.load(tmp_path).weights.items():
+        assert loaded.dtype == ("float32" if dtype == "float16" else "int32")
+        np.testing.assert_array_equal(loaded, weights[name].astype(loaded.dtype), strict=True)
