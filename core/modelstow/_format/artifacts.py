@@ -9,6 +9,7 @@ from .buffers import Bytes, as_list
 from .codec import values_of
 from .coercion import Tensor
 from .group import Group
+from .quantization import QuantizedWeight, quantize
 from .selection import select
 from .specs import Spec
 from .weights import Weights
@@ -186,6 +187,18 @@ def _fill(model: ModelArtifacts, contents: Contents, values: dict[str, Tensor], 
 
 def contents_of(model: ModelArtifacts) -> Contents:
     return model._contents
+
+
+def quantized(
+    model: ModelArtifacts, dtypes: Mapping[str, str]
+) -> tuple[ModelArtifacts, tuple[QuantizedWeight, ...]]:
+    """Return the model with these weights stored in these dtypes, and what that did to each."""
+    if not dtypes:
+        return model, ()
+    document, groups, origin_ids = contents_of(model)
+    converted = [quantize(group, dtypes) for group in groups]
+    reports = tuple(report for _, found in converted for report in found)
+    return assemble(document, [group for group, _ in converted], origin_ids), reports
 
 
 def subset(

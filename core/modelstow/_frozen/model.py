@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
 
 from .._errors import CorruptModelError, OptionError, UsageError
@@ -213,10 +214,17 @@ def load_with_version(
 
     allow_ops, custom_layers = check_ops(allow_ops), check_custom_layers(custom_layers)
     artifacts = load_aligned(source, manifest, **options)
-    try:
+    with naming_model(source):
         return FrozenModel(artifacts, allow_ops=allow_ops, custom_layers=custom_layers), artifacts.version
+
+
+@contextmanager
+def naming_model(source: object) -> Iterator[None]:
+    """Put a model's URL on the errors that are about it. They keep their other attributes, such as `ops`."""
+    try:
+        yield
     except (CorruptModelError, UnsupportedModelError) as error:
-        if isinstance(source, str | os.PathLike):
+        if error.url is None and isinstance(source, str | os.PathLike):
             error.url = shown(os.fspath(source))
             error.args = (f"{error.url}: {error}",)
         raise

@@ -100,6 +100,7 @@ _CONTROL_AND_CONTAINERS = """
     TensorListPushBackBatch TensorListScatterIntoExistingList ToBool
 """
 
+TFJS_OPS = frozenset(_TFJS.split())
 ALLOWED_OPS = frozenset(
     op
     for family in (

@@ -67,7 +67,7 @@ class _Completion:
         arguments = self._arguments(node.op)
         if not arguments or sum(arg.is_list for arg in arguments) > 1:
             return
-        types = [_type_of(reference, self._body, self._definitions) for reference in data_inputs(node)]
+        types = [type_of(reference, self._body, self._definitions) for reference in data_inputs(node)]
         sharing: dict[str, list[int]] = defaultdict(list)
         end = 0
         for arg in arguments:
@@ -120,7 +120,7 @@ class _Completion:
                 node.input[place] = cast.name
 
 
-def _type_of(reference: str, body: Body, definitions: Definitions) -> int:
+def type_of(reference: str, body: Body, definitions: Definitions) -> int:
     """Zero when it is not known."""
     name, *rest = reference.split(":")
     if name in body.arguments:

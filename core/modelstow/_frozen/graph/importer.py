@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Collection, Sequence
 from functools import cache, partial
+from typing import NamedTuple
 
 from ..._errors import CorruptModelError, UsageError
 from ..._format.artifacts import ModelArtifacts, contents_of
 from ..._format.limits import TOPOLOGY_BYTES
-from ..._format.signature import read_signature
+from ..._format.signature import Signature, read_signature
 from .. import dtypes
 from . import inlining
 from .attributes import clean_attributes
@@ -29,23 +30,25 @@ from .spelling import respell_attributes
 from .workarounds import replace_unsupported_forms
 
 
-def import_model(
-    model: ModelArtifacts,
-    op_definition: Callable[[str], bytes | None],
-    allow_ops: Collection[str] = (),
-    *,
-    standalone: bool = False,
-    for_empty_inputs: bool = False,
-) -> Program:
-    """Check and convert a graph model.
+class CheckedModel(NamedTuple):
+    """A model whose ops are allowed, whose references resolve, and whose weights fit their nodes."""
 
-    Args:
-        model: It is left unchanged.
-        op_definition: Gives the library's serialized OpDef for an op, or None.
-        allow_ops: Ops to accept beyond the allow-list.
-        standalone: Make a GraphDef that needs no assignments and no initializer.
-        for_empty_inputs: Make the slower program that is right for inputs without elements too.
-    """
+    graphs: list[Message]
+    """The main graph, and then the initializer if there is one."""
+    parts: list[tuple[Body, Definitions]]
+    """The bodies of those graphs and of their functions. The main graph's comes first."""
+    signature: Signature
+    constants: list[Constant]
+
+    @property
+    def bodies(self) -> list[Body]:
+        return [body for body, _ in self.parts]
+
+
+def check_model(
+    model: ModelArtifacts, op_definition: Callable[[str], bytes | None], allow_ops: Collection[str]
+) -> CheckedModel:
+    """The arguments are those of `import_model`."""
     graphs = [parse_graph(model.model_topology)]
     if not graphs[0].node:
         raise CorruptModelError("the graph has no nodes")
@@ -69,25 +72,52 @@ def import_model(
     for body in bodies:
         repair_references(body)
         clean_attributes(body)
+    signature = read_signature(contents_of(model).document, bodies[0].nodes, _is_resource)
+    return CheckedModel(graphs, parts, signature, match_constants(bodies, model.weights))
 
+
+def use_standard_ops(body: Body) -> None:
+    """Say in TensorFlow's own ops and attributes what TF.js lets a graph say more freely."""
+    respell_attributes(body)
+    rewrite_ops(body)
+    rewrite_dialect(body)
+    fit_operands(body)
+
+
+def import_model(
+    model: ModelArtifacts,
+    op_definition: Callable[[str], bytes | None],
+    allow_ops: Collection[str] = (),
+    *,
+    standalone: bool = False,
+    for_empty_inputs: bool = False,
+) -> Program:
+    """Check and convert a graph model.
+
+    Args:
+        model: It is left unchanged.
+        op_definition: Gives the library's serialized OpDef for an op, or None.
+        allow_ops: Ops to accept beyond the allow-list.
+        standalone: Make a GraphDef for other runtimes. It needs no assignments and no initializer, and has
+            none of the nodes that only steer oneDNN.
+        for_empty_inputs: Make the slower program that is right for inputs without elements too.
+    """
+    checked = check_model(model, op_definition, allow_ops)
+    graphs, bodies, signature = checked.graphs, checked.bodies, checked.signature
     main = bodies[0]
-    signature = read_signature(contents_of(model).document, main.nodes, _is_resource)
     sources = {node.name: list(node.input) for node in main}
     placeholders = {node.name for node in main if node.op in ("Placeholder", "PlaceholderV2")}
     defaults = frozenset(node.name for node in main if node.op == "PlaceholderWithDefault")
     initializer = INITIALIZE if INITIALIZE in main and main.nodes[INITIALIZE].op == "NoOp" else None
 
-    constants = match_constants(bodies, model.weights)
-    assignments = _place(constants, bodies, standalone)
+    assignments = _place(checked.constants, bodies, standalone)
     for body in bodies:
-        respell_attributes(body)
-        rewrite_ops(body)
-        rewrite_dialect(body)
-        fit_operands(body)
+        use_standard_ops(body)
         replace_unsupported_forms(body)
-        steer_onednn(body)
-    has_unguarded = guard_against_emptiness(bodies, everywhere=for_empty_inputs)
-    for body, definitions in parts:
+        if not standalone:
+            steer_onednn(body)
+    has_unguarded = not standalone and guard_against_emptiness(bodies, everywhere=for_empty_inputs)
+    for body, definitions in checked.parts:
         complete_attributes(body, definitions)
         qualify_references(body, definitions)
         check_output_counts(body, definitions)

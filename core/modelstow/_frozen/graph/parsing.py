@@ -25,7 +25,7 @@ def parse_graph(topology: Any) -> Message:
             graph.ParseFromString(topology)
         except DecodeError, UnicodeError:
             raise CorruptModelError(
-                "the topology is not a GraphDef; it may be cut short, or a SavedModel that needs freezing"
+                "the topology is not a GraphDef; it may be cut short, or a SavedModel that needs `convert`"
             ) from None
         graph.DiscardUnknownFields()
         return graph

@@ -12,7 +12,7 @@ from .functions import function_attributes
 from .rewriting import REWRITES
 from .schema import Message
 
-_FUNCTION_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.\-/>]*")
+_FUNCTION_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.\-/<>]*")
 _MOST_LISTED = 200
 
 

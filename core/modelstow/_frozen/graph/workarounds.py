@@ -5,6 +5,7 @@ import math
 from ..._text import quoted
 from .body import Body, attribute, fault, integers_in
 from .expansion import Expansion
+from .schema import Message
 
 _DEPTHWISE = "DepthwiseConv2dNative"
 _TRANSPOSED = ("Conv2DBackpropInput", "Conv3DBackpropInputV2")
@@ -19,8 +20,8 @@ _MOST_SPREAD = 1024
 def replace_unsupported_forms(body: Body) -> None:
     """Rewrite the nodes that would meet such a kernel, into nodes that compute the same."""
     for node in body:
-        if node.op in _SPATIAL and attribute(node, "data_format", "s") in (b"NCHW", b"NCDHW"):
-            _channels_last(Expansion(body, node))
+        if has_channels_first(node):
+            channels_last(Expansion(body, node))
     for node in body:
         if node.op == _DEPTHWISE and len(set(integers_in(node, "strides")[1:3])) > 1:
             _as_groups(Expansion(body, node))
@@ -28,10 +29,14 @@ def replace_unsupported_forms(body: Body) -> None:
             _pad_first(Expansion(body, node))
     for node in body:
         if node.op in _UNDILATED and set(integers_in(node, "dilations")) - {1}:
-            _undilate(Expansion(body, node))
+            undilate(Expansion(body, node))
 
 
-def _channels_last(new: Expansion) -> None:
+def has_channels_first(node: Message) -> bool:
+    return node.op in _SPATIAL and attribute(node, "data_format", "s") in (b"NCHW", b"NCDHW")
+
+
+def channels_last(new: Expansion) -> None:
     """TensorFlow's CPU kernels refuse NCHW, which TF.js runs."""
     rank = len(new.old.attr["data_format"].s)
     order = [0, *range(2, rank), 1]
@@ -73,7 +78,7 @@ def _pad_first(new: Expansion) -> None:
     node.attr["padding"].s = b"VALID"
 
 
-def _undilate(new: Expansion) -> None:
+def undilate(new: Expansion) -> None:
     """Only Conv2D's kernel always takes `dilations`, so spread the filter out with zeros."""
     x, weights, *others = new.inputs(3 if new.old.op in _TRANSPOSED else 2)
     rank = 5 if "3D" in new.old.op else 4

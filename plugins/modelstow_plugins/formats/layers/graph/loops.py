@@ -54,5 +54,8 @@ def scan(step: Step, sequences: Sequence[Tensor], start: Sequence[Tensor], *, re
     ends = ends[2 + len(sequences) :]
     if record:
         shape = (*known([count]), *start[0].shape)
-        ends[-1] = op("TensorListStack", [ends[-1], item_shape], FLOAT, shape, element_dtype=FLOAT)
+        length = count if isinstance(count, int) else -1
+        ends[-1] = op(
+            "TensorListStack", [ends[-1], item_shape], FLOAT, shape, element_dtype=FLOAT, num_elements=length
+        )
     return ends
