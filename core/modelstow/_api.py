@@ -25,6 +25,7 @@ from ._format.strings import (
 )
 from ._plugins.backend import Backend as Backend, IOHandler as IOHandler, hookimpl as hookimpl
 from ._plugins.choice import register as register
+from ._plugins.file_format import FileFormat as FileFormat
 from ._plugins.format import Format as Format
 from ._plugins.store import Store as Store
 from ._stored.results import SaveResult as SaveResult

@@ -1,9 +1,12 @@
-"""What a plugin may need beyond `modelstow.Backend`, `modelstow.Format` and `modelstow.hookimpl`."""
+"""What a plugin may need beyond the `Backend`, `Format`, `FileFormat` and `hookimpl` of `modelstow`."""
 
 from ._errors import BusyError, TransientError
+from ._format.limits import check_unpacked
+from ._format.npz import write_npz
 from ._format.outline import Outline
 from ._format.shards import temporary_name
 from ._format.upload import to_files
+from ._plugins.file_format import FrozenGraph, Imported, ReadRequest, Run
 from ._plugins.store import (
     Access,
     Checksum,
@@ -26,12 +29,17 @@ __all__ = [
     "Checksum",
     "Download",
     "Expected",
+    "FrozenGraph",
+    "Imported",
     "Outline",
+    "ReadRequest",
+    "Run",
     "StoreAbilities",
     "SwapSupport",
     "TransientError",
     "UnfinishedUpload",
     "Upload",
+    "check_unpacked",
     "checkpoint",
     "comparable_options",
     "connection_budget",
@@ -43,4 +51,5 @@ __all__ = [
     "redact",
     "temporary_name",
     "to_files",
+    "write_npz",
 ]

@@ -15,8 +15,15 @@ COMPANION_BYTES = 256 << 20
 TOPOLOGY_BYTES = (2 << 30) - 1  # protobuf's own limit
 UNSIZED_BYTES = 1 << 30
 SPOOLED_BYTES = 4 << 30
+ARCHIVE_MEMBERS = 200_000
+EXPANSION = 20
 
 
 def check(amount: int, limit: int, what: str) -> None:
     if amount > limit:
         raise CorruptModelError(f"it is past the limit of {limit:,} {what}")
+
+
+def check_unpacked(unpacked: int, packed: int) -> None:
+    """Raise CorruptModelError if a file of `packed` bytes would grow to more than modelstow allows."""
+    check(unpacked, max(UNSIZED_BYTES, EXPANSION * packed), "unpacked bytes")

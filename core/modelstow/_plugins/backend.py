@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Protocol
 import pluggy
 
 from .._errors import UsageError
+from .file_format import FileFormat
 from .format import Format
 
 if TYPE_CHECKING:
@@ -75,6 +76,6 @@ class Hooks:
         raise NotImplementedError
 
     @pluggy.HookspecMarker(PROJECT)
-    def modelstow_formats(self) -> Iterable[Format]:
+    def modelstow_formats(self) -> Iterable[Format | FileFormat]:
         """Return the formats that this plugin offers."""
         raise NotImplementedError

@@ -1,4 +1,4 @@
-"""Choosing the backend for a URL, and the format for a topology."""
+"""Choosing the backend for a URL, and the format for a topology or a file."""
 
 import annotationlib
 import inspect
@@ -9,9 +9,10 @@ from importlib.util import find_spec
 from typing import Any
 
 from .._errors import MissingDependencyError, OptionError, PluginError, UnknownSchemeError
-from .._text import listing
+from .._text import listing, quoted
 from .backend import ANY_SCHEME, PROJECT, SCHEME, Backend
 from .discovery import Plugin, installed_plugins
+from .file_format import FileFormat
 from .format import Format
 
 # fsspec chains such as `simplecache::s3://...` begin with a scheme too.
@@ -69,13 +70,48 @@ def format_of(topology: object) -> Format | None:
     """Return None for a graph, and for what no plugin knows."""
     if not isinstance(topology, dict) or "node" in topology:
         return None
+    return _choose_format(Format, lambda one: one.recognize(topology), "this kind of model")
+
+
+def file_formats() -> list[FileFormat]:
+    return [one for plugin in installed_plugins() for one in plugin.formats if isinstance(one, FileFormat)]
+
+
+def folder_formats() -> list[FileFormat]:
+    return [one for one in file_formats() if one.main_file]
+
+
+def file_format_called(name: str) -> FileFormat | None:
+    return _choose_format(FileFormat, lambda one: one.name == name, f"the format {quoted(name)}")
+
+
+def file_format_for_name(name: str) -> FileFormat | None:
+    return _choose_format(FileFormat, lambda one: name.lower().endswith(tuple(one.suffixes)), quoted(name))
+
+
+def file_format_for_bytes(head: bytes) -> FileFormat | None:
+    return _choose_format(FileFormat, lambda one: bool(one.recognize and one.recognize(head)), "this file")
+
+
+def file_format_for_object(model: object) -> FileFormat | None:
+    return _choose_format(FileFormat, lambda one: bool(one.owns and one.owns(model)), "this kind of model")
+
+
+def _choose_format[T: (Format, FileFormat)](
+    kind: type[T], fits: Callable[[T], bool], contested: str
+) -> T | None:
     offers = [
-        (one, plugin) for plugin in installed_plugins() for one in plugin.formats if one.recognize(topology)
+        (one, plugin)
+        for plugin in installed_plugins()
+        for one in plugin.formats
+        if isinstance(one, kind) and fits(one)
     ]
-    return _best(offers, "this kind of model; uninstall one")[0] if offers else None
+    return _best(offers, f"{contested}; uninstall one")[0] if offers else None
 
 
-def _best[T: (Backend, Format)](offers: list[tuple[T, Plugin]], contested: str) -> tuple[T, Plugin]:
+def _best[T: (Backend, Format, FileFormat)](
+    offers: list[tuple[T, Plugin]], contested: str
+) -> tuple[T, Plugin]:
     top = max(offer.priority for offer, _ in offers)
     best = [(offer, plugin) for offer, plugin in offers if offer.priority == top]
     if len(best) > 1:
@@ -85,14 +121,20 @@ def _best[T: (Backend, Format)](offers: list[tuple[T, Plugin]], contested: str) 
 
 def unknown_scheme(scheme: str) -> UnknownSchemeError:
     known = ", ".join(name for name in known_schemes() if name != ANY_SCHEME)
-    broken = "".join(f"; {plugin.describe_failure()}" for plugin in installed_plugins() if plugin.failure)
-    return UnknownSchemeError(f"no backend serves the scheme {scheme!r}; the known ones are {known}{broken}")
+    return UnknownSchemeError(
+        f"no backend serves the scheme {scheme!r}; the known ones are {known}{broken_plugins()}"
+    )
 
 
-def check_requirements(scheme: str, backend: Backend) -> None:
-    for module, requirement in backend.requires.items():
+def broken_plugins() -> str:
+    """What to add to a message about something that no plugin offers."""
+    return "".join(f"; {plugin.describe_failure()}" for plugin in installed_plugins() if plugin.failure)
+
+
+def check_requirements(what: str, offer: Backend | FileFormat) -> None:
+    for module, requirement in offer.requires.items():
         if not sys.modules.get(module) and find_spec(module) is None:
-            raise MissingDependencyError(f'{scheme}:// needs {module}; run: pip install "{requirement}"')
+            raise MissingDependencyError(f'{what} needs {module}; run: pip install "{requirement}"')
 
 
 def _option_parameters(backend: Backend) -> list[inspect.Parameter]:

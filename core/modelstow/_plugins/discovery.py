@@ -3,13 +3,14 @@
 from functools import cache
 from importlib import import_module
 from importlib.metadata import EntryPoint, entry_points
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pluggy
 
 from .._errors import PluginError
 from .._text import printable
 from .backend import PROJECT, Backend, Hooks
+from .file_format import FileFormat
 from .format import Format
 
 _BUILT_IN = f"{PROJECT}_plugins"
@@ -20,7 +21,7 @@ class Plugin(NamedTuple):
 
     entry_point: EntryPoint
     backends: tuple[Backend, ...] = ()
-    formats: tuple[Format, ...] = ()
+    formats: tuple[Format | FileFormat, ...] = ()
     failure: Exception | SystemExit | None = None
 
     @property
@@ -58,13 +59,14 @@ def _load(entry_point: EntryPoint) -> Plugin:
             raise PluginError(
                 "it has no modelstow_backends or modelstow_formats function marked @modelstow.hookimpl"
             )
-        return Plugin(entry_point, _offers(hooks[0], Backend), _offers(hooks[1], Format))
+        return Plugin(entry_point, _offers(hooks[0], Backend), _offers(hooks[1], Format, FileFormat))
     except (Exception, SystemExit) as error:
         return Plugin(entry_point, failure=error)
 
 
-def _offers[T](hook: pluggy.HookCaller, kind: type[T]) -> tuple[T, ...]:
+def _offers(hook: pluggy.HookCaller, *kinds: type) -> tuple[Any, ...]:
     offers = tuple(offer for found in hook() for offer in found)
-    if not all(isinstance(offer, kind) for offer in offers):
-        raise PluginError(f"{hook.name} must return a list of modelstow.{kind.__name__}")
+    if not all(isinstance(offer, kinds) for offer in offers):
+        names = " or ".join(f"modelstow.{kind.__name__}" for kind in kinds)
+        raise PluginError(f"{hook.name} must return a list of {names}")
     return offers

@@ -1,4 +1,4 @@
-"""What each scheme would get, and what is wrong with any plugin."""
+"""What each scheme would get, which formats there are, and what is wrong with any plugin."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -8,6 +8,8 @@ from .._errors import ModelstowError
 from .backend import Backend
 from .choice import check_requirements, choose, known_schemes
 from .discovery import installed_plugins
+from .file_format import FileFormat
+from .format import Format
 
 # An ability, and the sets of methods that each give it.
 _ABILITIES = {
@@ -33,6 +35,17 @@ class SchemeStatus:
     problem: str | None
 
 
+@dataclass(frozen=True)
+class FormatStatus:
+    """One line of the formats in `modelstow plugins`."""
+
+    format: str
+    package: str
+    files: list[str]
+    abilities: list[str]
+    problem: str | None
+
+
 def survey() -> list[SchemeStatus]:
     broken = [plugin for plugin in installed_plugins() if plugin.failure]
     failures = [SchemeStatus(p.entry_point.name, p.package, [], p.describe_failure()) for p in broken]
@@ -40,9 +53,24 @@ def survey() -> list[SchemeStatus]:
     return [status for status in map(_status, known_schemes()) if status.problem not in reported] + failures
 
 
-def installed_formats() -> list[tuple[str, str]]:
-    """The name of each format, and its package."""
-    return sorted((one.name, plugin.package) for plugin in installed_plugins() for one in plugin.formats)
+def survey_formats() -> list[FormatStatus]:
+    statuses = [
+        _format_status(one, plugin.package) for plugin in installed_plugins() for one in plugin.formats
+    ]
+    return sorted(statuses, key=lambda status: status.format)
+
+
+def _format_status(kind: Format | FileFormat, package: str) -> FormatStatus:
+    if isinstance(kind, Format):
+        return FormatStatus(kind.name, package, [], ["run", "convert"], None)
+    abilities = {"convert": kind.read or kind.adopt, "export": kind.is_writable}
+    problem = None
+    try:
+        check_requirements("it", kind)
+    except ModelstowError as error:
+        problem = str(error)
+    files = [*kind.suffixes, *filter(None, [kind.main_file])]
+    return FormatStatus(kind.name, package, files, [name for name, has in abilities.items() if has], problem)
 
 
 def _status(scheme: str) -> SchemeStatus:
@@ -51,7 +79,7 @@ def _status(scheme: str) -> SchemeStatus:
     try:
         backend, plugin = choose(scheme)
         package, abilities = plugin.package if plugin else "(registered in code)", _abilities(backend)
-        check_requirements(scheme, backend)
+        check_requirements(f"{scheme}://", backend)
     except ModelstowError as error:
         return SchemeStatus(scheme, package, abilities, str(error))
     return SchemeStatus(scheme, package, abilities, None)

@@ -61,7 +61,7 @@ def scheme_and_url(location: UrlOrPath) -> tuple[str, str]:
 def open_url(location: UrlOrPath, options: StorageOptions) -> Opened:
     scheme, url = scheme_and_url(location)
     backend, _ = choose(scheme)
-    check_requirements(scheme, backend)
+    check_requirements(f"{scheme}://", backend)
     connections = _connections_in(options)
     if _CONNECTIONS in options and _CONNECTIONS not in option_names(backend):
         options = {name: value for name, value in options.items() if name != _CONNECTIONS}

@@ -197,10 +197,8 @@ def test_a_format_plugin_beats_the_built_in_one_and_two_can_tie(install, tmp_pat
     with pytest.raises(modelstow.UnsupportedModelError, match=r"first_format got \['Own'\]"):
         modelstow.FrozenModel(model, custom_layers={"Own": print})
     listed = [line.split() for line in CliRunner().invoke(main, ["plugins"]).output.splitlines()]
-    assert listed[listed.index(["FORMAT", "PACKAGE"]) + 1 :][:2] == [
-        ["layers", "modelstow"],
-        ["mine", "first_format"],
-    ]
+    assert ["layers", "modelstow", "-", "run", "convert"] in listed
+    assert ["mine", "first_format", "-", "run", "convert"] in listed
 
     install("second_format", "mine", FORMAT.format(priority=0))
     with pytest.raises(modelstow.PluginError, match="tie for this kind of model"):
