@@ -8,6 +8,7 @@ ENTRY_POINTS = {
     "gs": "modelstow_plugins.storage.gcs",
     "fsspec": "modelstow_plugins.storage.fsspec",
     "layers": "modelstow_plugins.formats.layers",
+    "files": "modelstow_plugins.formats.files",
 }
 """As in the package's metadata, which a frozen application may lack."""
 

@@ -1,0 +1,1 @@
+"""Keras models: live ones, `.keras` files and `.h5` files."""
