@@ -33,6 +33,10 @@ def detect_gzip(data: Bytes) -> str | None:
     return "it is compressed with gzip; unzip it, or serve it with `Content-Encoding: gzip`"
 
 
+def looks_like_json(head: bytes) -> bool:
+    return head.removeprefix(b"\xef\xbb\xbf").lstrip().startswith((b"{", b"["))
+
+
 def is_web_page(data: bytes) -> bool:
     return bool(_WEB_PAGE.match(data[:HEAD_BYTES]))
 

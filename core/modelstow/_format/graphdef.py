@@ -18,7 +18,9 @@ class _UnknownFieldError(ValueError):
 
 def refuse_saved_model(data: bytes) -> None:
     if data.startswith(_SAVED_MODEL):
-        raise CorruptModelError("it is a TensorFlow SavedModel, not a frozen GraphDef; freeze it first")
+        raise CorruptModelError(
+            "it is a TensorFlow SavedModel, not a frozen GraphDef; give its folder to `modelstow convert`"
+        )
 
 
 def check_graph_def(data: bytes) -> None:

@@ -78,6 +78,12 @@ class Handler(ABC):
     ) -> SaveResult: ...
 
     @abstractmethod
+    def save_with_files(
+        self, model: ModelArtifacts, files: Mapping[str, bytes], options: SaveOptions, progress: Progress
+    ) -> SaveResult:
+        """Save a model, with small files beside it where that is possible."""
+
+    @abstractmethod
     def receive_copy(
         self, source: ModelReader, luggage: Luggage, options: CopyOptions, progress: Progress
     ) -> SaveResult:

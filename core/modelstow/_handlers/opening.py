@@ -8,6 +8,7 @@ from typing import Protocol
 from .._errors import OptionError
 from .._format.artifacts import ModelArtifacts
 from .._plugins.backend import IOHandler
+from .._storage.archives import is_archive_name, mentions_an_archive
 from .._storage.opening import Opened, StorageOptions, UrlOrPath, open_url
 from .._storage.progress import Progress
 from .._stored.options import LoadOptions, SaveOptions
@@ -59,8 +60,14 @@ def open_handler(location: Location, storage_options: StorageOptions | None = No
 def _handler_for(opened: Opened) -> Handler:
     if not opened.has("read"):
         return WholeModelHandler.of(opened)
-    takes_only_whole_models = opened.has("save") and not opened.has("write")
-    return PostingHandler(opened) if takes_only_whole_models else StoreHandler(opened)
+    if opened.has("save") and not opened.has("write"):
+        return PostingHandler(opened)
+    handler = StoreHandler(opened)
+    if mentions_an_archive(opened.url) and is_archive_name(handler.storage.split(handler.url)[1]):
+        from .archive import ArchiveHandler
+
+        return ArchiveHandler(opened)
+    return handler
 
 
 def loader_for(handler: Handler, options: LoadOptions) -> Loader:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Literal
 
-from .._errors import ModelNotFoundError, StorageError
+from .._errors import ModelNotFoundError, StorageError, UsageError
 from .._format.artifacts import Contents, ModelArtifacts, contents_of
 from .._format.group import Group
 from .._format.info import ModelInfo
@@ -16,8 +16,9 @@ from .._storage.errors import with_url
 from .._storage.opening import Opened, UrlOrPath, open_storage, scheme_and_url
 from .._storage.progress import Progress
 from .._storage.storage import Storage
-from .._stored.finding import FoundModel, find_graph, find_model, read_manifest
+from .._stored.finding import FoundModel, find_graph, read_manifest
 from .._stored.listing import list_models
+from .._stored.locating import locate_model
 from .._stored.model import ShardLocator, StoredModel, checked_path, describe_found
 from .._stored.options import CopyOptions, LoadOptions, SaveOptions, UrlConverter, check_version
 from .._stored.pinning import load_pinned, verify_pinned
@@ -114,7 +115,7 @@ class StoreHandler(Handler):
         from .._stored.luggage import pack
 
         def send(reader: ModelReader) -> tuple[FoundModel, Luggage, SaveResult]:
-            found = reader.model.found
+            found = _changeable(reader.model.found)
             refuse_a_kept_version(found)
             luggage = pack(found, options.globs)
             return found, luggage, target.receive_move(reader, luggage, options, progress)
@@ -148,7 +149,7 @@ class StoreHandler(Handler):
 
     def _find_current(self) -> FoundModel:
         if self.weights_manifest is None:
-            return find_model(self.storage, self.url)
+            return locate_model(self.storage, self.url)
         graph = find_graph(self.storage, self.url)
         if self.weights_manifest is False:
             return FoundModel(self.storage, None, graph)
@@ -208,6 +209,15 @@ class StoreHandler(Handler):
             draft = Draft.of_contents(contents, options.quantize, borrowed=True)
         return save_model(draft, target, options, progress).result
 
+    def save_with_files(
+        self, model: ModelArtifacts, files: Mapping[str, bytes], options: SaveOptions, progress: Progress
+    ) -> SaveResult:
+        from .._stored.changing import Draft, NamedFile, Target, save_model
+
+        draft = Draft.of_contents(contents_of(model), options.quantize, borrowed=False)
+        draft = replace(draft, files={name: NamedFile(data) for name, data in files.items()})
+        return save_model(draft, Target.of(self.storage, self.url), options, progress).result
+
     def receive_copy(
         self, source: ModelReader, luggage: Luggage, options: CopyOptions, progress: Progress
     ) -> SaveResult:
@@ -258,7 +268,7 @@ class StoreHandler(Handler):
         from .._stored.changing import no_model_at
 
         try:
-            return self.find()
+            return _changeable(self.find())
         except ModelNotFoundError:
             if if_version is None:
                 raise
@@ -275,6 +285,14 @@ class StoreHandler(Handler):
         return list_models(self.storage, self.storage.as_folder(self.url))
 
 
+def _changeable(found: FoundModel) -> FoundModel:
+    if found.archive:
+        raise with_url(
+            UsageError, found.archive.url, "a model in an archive cannot be changed; copy it out first"
+        )
+    return found
+
+
 class PostingHandler(StoreHandler):
     """A Store that is read file by file, but takes a model only whole, as HTTP does."""
 
@@ -286,6 +304,11 @@ class PostingHandler(StoreHandler):
         self, model: ModelArtifacts | Mapping[str, Any], options: SaveOptions, progress: Progress
     ) -> SaveResult:
         return self.sender.save(model, options, progress)
+
+    def save_with_files(
+        self, model: ModelArtifacts, files: Mapping[str, bytes], options: SaveOptions, progress: Progress
+    ) -> SaveResult:
+        return self.sender.save_with_files(model, files, options, progress)
 
     def receive_copy(
         self, source: ModelReader, luggage: Luggage, options: CopyOptions, progress: Progress

@@ -7,9 +7,9 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal
 
 from .._errors import OptionError, PluginError, StorageError, UsageError
-from .._format.artifacts import ModelArtifacts, assemble, contents_of, subset
+from .._format.artifacts import ModelArtifacts, contents_of, quantized, subset
 from .._format.info import ModelInfo, describe_loaded
-from .._format.quantization import choose_dtypes, quantize
+from .._format.quantization import choose_dtypes
 from .._format.specs import as_tfjs_reads
 from .._storage.errors import guarded
 from .._storage.opening import Opened, StorageOptions
@@ -75,23 +75,23 @@ class WholeModelHandler(Handler):
             )
         if not isinstance(model, ModelArtifacts):
             model = ModelArtifacts(model)  # A copy, since the backend may keep it.
-        document, groups, origin_ids = contents_of(model)
-        if origin_ids & self._origin_ids():
+        if contents_of(model).origin_ids & self._origin_ids():
             raise UsageError(
                 f"{self.name}: only some weights were loaded from here; saving would lose the others"
             )
-        dtypes = choose_dtypes(options.quantize, list(model.weights))
-        converted = [quantize(group, dtypes) for group in groups]
-        if dtypes:
-            model = assemble(document, [group for group, _ in converted], origin_ids)
-        size = sum(tensor.nbytes for group, _ in converted for tensor in group.stored)
+        model, reports = quantized(model, choose_dtypes(options.quantize, list(model.weights)))
+        size = sum(tensor.nbytes for group in contents_of(model).groups for tensor in group.stored)
         advance = progress.start(size)
         if not getattr(self.backend, "stow_cancellable", False):
             point_of_no_return()
         response = self._call("save", model)
         advance(size)
-        reports = tuple(report for _, found in converted for report in found)
         return SaveResult(self.url and Url(self.url), size, quantized=reports, response=response)
+
+    def save_with_files(
+        self, model: ModelArtifacts, files: Mapping[str, bytes], options: SaveOptions, progress: Progress
+    ) -> SaveResult:
+        return replace(self.save(model, options, progress), left=tuple(files))
 
     def receive_copy(
         self, source: ModelReader, luggage: Luggage, options: CopyOptions, progress: Progress

@@ -10,6 +10,7 @@ from .._format import limits, manifest
 from .._format.jsontext import NotAModelError
 from .._format.record import version_of
 from .._format.shards import BARE_MANIFEST, LEGACY_TOPOLOGY, MANIFEST, tag_of
+from .._plugins.file_format import FileFormat
 from .._storage.errors import naming_file, with_url
 from .._storage.reader import ChangedError, Reader, changed
 from .._storage.storage import Storage
@@ -70,6 +71,14 @@ class GraphFile(NamedTuple):
     version: str | None
 
 
+class ArchiveFile(NamedTuple):
+    """An archive, and what tells whether it has been replaced."""
+
+    url: str
+    settled_version: str | None
+    head: bytes
+
+
 class FoundModel(NamedTuple):
     """The files that stand for a model: a manifest, a `.pb`, or the legacy pair of both."""
 
@@ -78,6 +87,8 @@ class FoundModel(NamedTuple):
     graph: GraphFile | None = None
     kept_by: str | None = None
     """The URL of the model in whose history it was found."""
+    archive: ArchiveFile | None = None
+    """The one that holds it."""
 
     @property
     def url(self) -> str:
@@ -97,6 +108,24 @@ class FoundModel(NamedTuple):
     def home(self) -> ManifestFile | FoundModel:
         """What has the `storage` and the `url` beside which the model's other files are."""
         return self.manifest or self
+
+
+class ForeignFile(NamedTuple):
+    """Another library's file. For a format of folders, `url` is that of the main file."""
+
+    format: FileFormat
+    storage: Storage
+    url: str
+    archive: ArchiveFile | None = None
+
+    def refusal(self) -> ModelstowError:
+        if self.format.read:
+            advice = "make one of it with `modelstow convert`"
+        else:
+            advice = (
+                "modelstow only writes these, with `modelstow export`, so convert the model that it came from"
+            )
+        return with_url(NotAModelError, self.url, f"it is {self.format.title}, not a TF.js model; {advice}")
 
 
 def names_a_file(storage: Storage, url: str) -> bool:

@@ -47,6 +47,11 @@ class LoadKeywords(TypedDict, total=False):
     storage_options: StorageOptions | None
 
 
+def check_load_keywords(keywords: Mapping[str, object]) -> None:
+    if unknown := keywords.keys() - LoadKeywords.__annotations__.keys():
+        raise OptionError(f"unknown option {min(unknown)!r}")
+
+
 @dataclass(frozen=True, kw_only=True, repr=False)
 class LoadOptions:
     """How a model is loaded."""

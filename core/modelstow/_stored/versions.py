@@ -92,7 +92,7 @@ def find_version(find: Callable[[], FoundModel], wanted: str) -> FoundModel:
             return found
         kept = kept_version(manifest, read_history(manifest), wanted)
         file = read_manifest(manifest.storage, manifest.beside(kept.path))
-        return FoundModel(manifest.storage, file, kept_by=manifest.url)
+        return FoundModel(manifest.storage, file, kept_by=manifest.url, archive=found.archive)
 
     return _on_a_steady_manifest(find, choose)
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from typing import Literal, Unpack
 
-from .._errors import OptionError
 from .._format.artifacts import ModelArtifacts
 from .._format.buffers import ALIGNMENT
 from .._handlers.handler import Handler
@@ -11,7 +10,7 @@ from .._handlers.opening import Location, loader_for, open_handler
 from .._log import timed
 from .._storage.opening import StorageOptions, UrlOrPath
 from .._storage.progress import ProgressOption, reporting
-from .._stored.options import CacheOption, LoadKeywords, LoadOptions, UrlConverter
+from .._stored.options import CacheOption, LoadKeywords, LoadOptions, UrlConverter, check_load_keywords
 
 
 def load(
@@ -75,8 +74,7 @@ def load_aligned(
     source: Location, manifest: UrlOrPath | Literal[False] | None = None, **keywords: Unpack[LoadKeywords]
 ) -> ModelArtifacts:
     """Like `load`, with large weights where TensorFlow can use them without a copy."""
-    if unknown := keywords.keys() - LoadKeywords.__annotations__.keys():
-        raise OptionError(f"unknown option {min(unknown)!r}")
+    check_load_keywords(keywords)
     options = LoadOptions(**keywords, alignment=ALIGNMENT)
     handler = open_handler(source, options.storage_options)
     return _load(handler if manifest is None else handler.with_weights_manifest(manifest), options)

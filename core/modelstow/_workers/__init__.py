@@ -1,7 +1,16 @@
 """Running tasks on threads: how many work at once, and how they are stopped."""
 
 from .budget import CPUS, connection_budget
-from .cancelling import Cancelled, Scope, cancelled, checkpoint, on_cancel, point_of_no_return, sleep
+from .cancelling import (
+    Cancelled,
+    Scope,
+    cancelled,
+    checkpoint,
+    on_cancel,
+    point_of_no_return,
+    rehearsal,
+    sleep,
+)
 from .crew import YieldingLock, make_way, note_bytes, run_all, start_thread, tasks_ended
 from .pace import Workers
 
@@ -18,6 +27,7 @@ __all__ = [
     "note_bytes",
     "on_cancel",
     "point_of_no_return",
+    "rehearsal",
     "run_all",
     "sleep",
     "start_thread",

@@ -46,6 +46,7 @@ class Scope:
 class _Current(threading.local):
     scope: Scope | None = None
     was_interrupted = False
+    is_rehearsing = False
 
 
 _current = _Current()
@@ -68,9 +69,19 @@ def point_of_no_return() -> None:
     """Stop here if the call was cancelled. Otherwise it can no longer be, because it is about to publish."""
     if _current.was_interrupted:  # Something has swallowed the interruption.
         raise Cancelled
-    if _current.scope is not None and _current.scope.once:
+    if _current.scope is not None and _current.scope.once and not _current.is_rehearsing:
         _current.scope.commit()
     checkpoint()
+
+
+@contextmanager
+def rehearsal() -> Iterator[None]:
+    """For a save to a temporary place, after which the call can still be cancelled."""
+    _current.is_rehearsing = True
+    try:
+        yield
+    finally:
+        _current.is_rehearsing = False
 
 
 def sleep(seconds: float) -> None:

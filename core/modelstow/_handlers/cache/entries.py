@@ -39,6 +39,8 @@ class Label:
     """The source's origin ids, which a part of the model must carry."""
     version: str | None = None
     """The source's. The entries of modelstow 0.1 have none."""
+    archive_stamp: str | None = None
+    """That of the archive which held the model."""
 
     @classmethod
     def parse(cls, data: bytes) -> Label:

@@ -10,6 +10,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from ..._errors import ModelNotFoundError
+from ..._storage.archives import is_archive_name, split_at_archive
+from ..._storage.files import read_head
+from ..._storage.storage import Storage
+from ..._storage.versions import settled_version
+from ..._stored.finding import ArchiveFile
 from ..._stored.reading.attempt import ModelReader
 from ..._stored.reading.file import FileReader
 from ..._workers import run_all
@@ -28,6 +33,20 @@ def _stamp(url: str, version: str | None, sample: bytes) -> str:
 def file_stamps(reader: ModelReader) -> list[str]:
     """Return a stamp for each file that was read and has no checksums, since no manifest vouches for it."""
     return [_stamp(file.url, file.settled_version, file.head) for file in reader.files if file.head]
+
+
+def archive_stamp(archive: ArchiveFile) -> str | None:
+    """None if the storage could not vouch for the archive."""
+    return _stamp(archive.url, archive.settled_version, archive.head) if archive.settled_version else None
+
+
+def current_archive_stamp(storage: Storage, url: str) -> str | None:
+    """`url` is an archive's own, or leads through one."""
+    archive = url if is_archive_name(storage.split(url)[1]) else split_at_archive(url)[0]
+    with suppress(ModelNotFoundError):
+        head, reply = read_head(storage, archive)
+        return archive_stamp(ArchiveFile(archive, settled_version(reply), head))
+    return None
 
 
 def files_match(reader: ModelReader, stamps: Sequence[str]) -> bool:

@@ -29,6 +29,8 @@ class CachedHandler:
                     ModelNotFoundError, self.remote.url, "it is not in the cache, and offline mode is on"
                 )
             return model
+        if (model := lookup.by_the_archive_alone()) is not None:
+            return model
         found = self.remote.find()
         if (model := lookup.by_the_manifest_alone(found)) is not None:
             return model

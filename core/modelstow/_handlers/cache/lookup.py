@@ -24,7 +24,7 @@ from ..._text import redact, shown
 from ..store import StoreHandler
 from .entries import CacheFolder, Entry, Label
 from .filling import write_entry
-from .freshness import file_stamps, files_match, key_of
+from .freshness import archive_stamp, current_archive_stamp, file_stamps, files_match, key_of
 from .lending import files_on_disk, with_lent_files
 
 _REQUESTS_REMEMBERED = 16
@@ -63,13 +63,22 @@ class Lookup:
             raise next(iter(self._not_as_pinned.values()))
         return model
 
+    def by_the_archive_alone(self) -> ModelArtifacts | None:
+        """Serve a model from an archive that is still the same, without fetching the archive."""
+        if not (entries := [entry for entry in self._own_entries() if entry.label.archive_stamp]):
+            return None
+        stamp = current_archive_stamp(self._remote.storage, self._remote.url)
+        return self._first_readable(entry for entry in entries if entry.label.archive_stamp == stamp)
+
     def by_the_manifest_alone(self, found: FoundModel) -> ModelArtifacts | None:
         """Serve a model whose checksums cover all its files, without parsing its manifest."""
         wanted = (short_hash(found.data), found.version)
         return self._first_readable(
             entry
             for entry in self._own_entries()
-            if (entry.label.source_digest, entry.label.version) == wanted and not entry.label.file_stamps
+            if (entry.label.source_digest, entry.label.version) == wanted
+            and not entry.label.file_stamps
+            and entry.label.archive_stamp == self._archive_stamp(found)
         )
 
     def by_all_files(self, reader: ModelReader) -> ModelArtifacts:
@@ -149,11 +158,17 @@ class Lookup:
             entry.label,
             requests=[self._request, *others][:_REQUESTS_REMEMBERED],
             version=source.found.version,
+            archive_stamp=self._archive_stamp(source.found),
         )
         if label != entry.label:
             with suppress(OSError):
                 self._folder.write_label(entry.path, label)
         return Entry(entry.path, label)
+
+    def _archive_stamp(self, found: FoundModel) -> str | None:
+        """An archive does not vouch for shards that are elsewhere."""
+        has_all_files = self._remote.weight_path_prefix is None and self._remote.weight_url_converter is None
+        return archive_stamp(found.archive) if found.archive and has_all_files else None
 
     def _keep(
         self,
@@ -176,6 +191,7 @@ class Lookup:
                 file_stamps=file_stamps(reader),
                 marks=sorted(origin_ids_of(found)),
                 version=found.version,
+                archive_stamp=self._archive_stamp(found),
             )
             self._discard(stale)  # Before the cache is trimmed, or a model that is still wanted might go.
             name = f"{self._location}-{key_of(self._request, label.selection, label.source_digest)}"

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from ..._errors import StorageError
 from ..._format.record import version_of
-from ..._log import info
+from ..._log import info, warn
 from ..._storage.errors import with_url
 from ..._storage.progress import Progress
 from ..._text import shown
@@ -42,6 +42,11 @@ def save_model(
     info(
         "Published version %s at %s; shards sent: %d, reused: %d", result.version, shown(target.url), *counts
     )
+    if draft.head.graph is not None:
+        warn(
+            "No browser can load %s, as its graph is binary; `modelstow convert` writes one that can",
+            shown(target.url),
+        )
     return saved
 
 

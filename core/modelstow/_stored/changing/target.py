@@ -13,6 +13,7 @@ from ..._errors import (
     UsageError,
 )
 from ..._format.shards import BARE_MANIFEST, LEGACY_TOPOLOGY, inside_folder, tag_of
+from ..._plugins.choice import file_format_for_name
 from ..._plugins.store import Access
 from ..._storage.errors import with_url
 from ..._storage.storage import Storage
@@ -31,8 +32,10 @@ class Target(NamedTuple):
     @classmethod
     def of(cls, storage: Storage, url: str) -> Target:
         storage.require(url, "save", "write")
-        if storage.split(url)[1].lower().endswith(".pb"):
-            raise with_url(UsageError, url, "name a folder or a .json file; `modelstow export` writes a .pb")
+        if kind := file_format_for_name(storage.split(url)[1]):
+            writer = "`modelstow export` writes one" if kind.is_writable else "modelstow does not write one"
+            advice = "name a folder, with a final /, or a .json file"
+            raise with_url(UsageError, url, f"this is a name for {kind.title}, and {writer}; {advice}")
         manifest_url = usual_url(storage, url)
         if tag_of(storage.split(url)[1]):
             raise with_url(UsageError, url, "this name is of a kept version, which never changes")
