@@ -9,7 +9,10 @@ __all__ = [
     "AccessDeniedError",
     "Backend",
     "ConflictError",
+    "ConvertResult",
     "CorruptModelError",
+    "ExportResult",
+    "FileFormat",
     "Format",
     "FrozenModel",
     "IOHandler",
@@ -34,6 +37,7 @@ __all__ = [
     "UsageError",
     "VersionInfo",
     "WeightInfo",
+    "convert",
     "copy",
     "decode_string",
     "decode_weights",
@@ -41,6 +45,7 @@ __all__ = [
     "digest",
     "encode_string",
     "encode_weights",
+    "export",
     "from_files",
     "get_handler",
     "hookimpl",
@@ -61,10 +66,12 @@ __all__ = [
 if TYPE_CHECKING:
     from . import aio as aio
     from ._api import *  # noqa: F403
+    from ._converting import *  # noqa: F403
     from ._frozen import *  # noqa: F403
     from ._release_api import *  # noqa: F403
 else:
     _KEPT_APART = {
+        "._converting": ("ConvertResult", "ExportResult", "convert", "export"),
         "._frozen": ("FrozenModel", "InferenceError", "UnsupportedModelError", "load_frozen_model"),
         "._release_api": ("ModelDiff", "VersionInfo", "diff", "digest", "restore", "versions"),
     }

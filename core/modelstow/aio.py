@@ -9,9 +9,11 @@ import modelstow
 from ._background import in_the_background
 
 __all__ = [
+    "convert",
     "copy",
     "diff",
     "digest",
+    "export",
     "from_files",
     "inspect",
     "list_models",
@@ -26,9 +28,11 @@ __all__ = [
     "versions",
 ]
 
+convert = in_the_background(modelstow.convert)
 copy = in_the_background(modelstow.copy)
 diff = in_the_background(modelstow.diff)
 digest = in_the_background(modelstow.digest)
+export = in_the_background(modelstow.export)
 from_files = in_the_background(modelstow.from_files)
 inspect = in_the_background(modelstow.inspect)
 list_models = in_the_background(modelstow.list_models)

@@ -15,6 +15,8 @@ assert_type(modelstow.save(model, "memory://m", quantize={"uint8": ["a*"]}).quan
 assert_type(modelstow.list_models("."), dict[str, modelstow.ModelInfo])
 assert_type(modelstow.get_handler("m").load(), modelstow.ModelArtifacts)
 assert_type(modelstow.load_frozen_model("m", cache=True).inputs[0].key, str)
+assert_type(modelstow.convert("m.keras", "web", quantize="float16").max_difference, float)
+assert_type(modelstow.export("web", "m.onnx", cache=True).max_difference, float | None)
 
 
 async def serve() -> None:

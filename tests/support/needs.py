@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import tempfile
 from pathlib import Path
+from urllib.request import urlretrieve
 
 import pytest
 
@@ -56,3 +57,14 @@ def npm_packages(name, packages):
             subprocess.run([*command, *packages], cwd=scratch, check=True)
             move_into_place(Path(scratch, name), folder)
     return folder / "node_modules"
+
+
+def hub_file(repository, name):
+    """Download a file of a public model on Hugging Face, once."""
+    path = downloads() / "hub" / repository / name
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+            urlretrieve(f"https://huggingface.co/{repository}/resolve/main/{name}", Path(scratch, name))
+            Path(scratch, name).replace(path)
+    return path

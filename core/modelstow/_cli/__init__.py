@@ -10,8 +10,8 @@ from .. import __version__, _errors as errors
 from .._text import printable, redact
 from .cache import cache
 from .compare import diff, digest
+from .convert import convert, export
 from .copy import copy, move
-from .export import export
 from .inspect import inspect, list_models, verify
 from .plugins import plugins
 from .remove import prune, remove
@@ -71,6 +71,7 @@ def main() -> None:
 
 for _command in (
     cache,
+    convert,
     copy,
     diff,
     digest,

@@ -49,6 +49,16 @@ def storage_options(
     )
 
 
+def side_options(command: Command) -> Command:
+    source = storage_options(
+        "source_options", "--source-option", help="A storage option for the source alone."
+    )
+    target = storage_options(
+        "target_options", "--target-option", help="A storage option for the target alone."
+    )
+    return source(target(command))
+
+
 def cache_options(command: Command) -> Command:
     offline = click.option(
         "--offline", is_flag=True, default=None, help="Use the cache, and make no request."
@@ -85,6 +95,18 @@ def progress_option(command: Command) -> Command:
         callback=lambda _context, _parameter, value: sys.stderr.isatty() if value is None else value,
         help="Show a progress bar. Default: in a terminal.",
     )(command)
+
+
+def allow_op_option(command: Command) -> Command:
+    help = "Accept an op that is not on the allow-list, if you trust the model. Repeatable."
+    return click.option("--allow-op", "allow_ops", multiple=True, metavar="OP", help=help)(command)
+
+
+def graph_options(command: Command) -> Command:
+    """Those of a command that loads a model in order to run it."""
+    manifest = click.option("--manifest", metavar="URL", help="The weights manifest of a legacy .pb.")
+    loading = version_option(digest_option(storage_options()(cache_options(progress_option(command)))))
+    return manifest(allow_op_option(loading))
 
 
 def size(text: str) -> int:

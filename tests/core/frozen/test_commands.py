@@ -70,7 +70,7 @@ def test_wrong_usage_is_explained_and_writes_nothing(tmp_path):
     assert "not a .npy file" in command("run", "model", "-i", "pickled.npy", code=2)
     assert "JSON value" in command("run", "model", "-t", "hello", code=2)
     assert "must have the shape" in command("run", "model", "-t", "[1]", "--save", "out.npz", code=2)
-    assert "ends in .pb" in command("export", "model", "model/model.json", code=2)
+    assert "ends in .pb, " in command("export", "model", "model/model.json", code=2)
     assert (tmp_path / "out.npz").read_bytes() == b"old"
 
 

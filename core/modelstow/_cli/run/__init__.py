@@ -7,8 +7,7 @@ import click
 
 from ..._errors import UsageError
 from ..._text import quoted, shown
-from ..export import check_target, graph_options, write_file
-from ..options import json_option
+from ..options import graph_options, json_option
 from ..output import echo, echo_json
 from .exporters import ExporterNotes, PixelRange, read_notes
 
@@ -76,10 +75,10 @@ def run(
     """Run a model once, and summarize or save its outputs."""
     from ..._frozen.model import load_with_version
     from .inputs import read_given, to_inputs
-    from .results import echo_summaries, echo_top_labels, plain_values, to_archive
+    from .results import echo_summaries, echo_top_labels, plain_values, save_results
 
-    if target is not None:
-        check_target(target, ".npz")
+    if target is not None and not target.lower().endswith(".npz"):  # A slip must not overwrite an input.
+        raise UsageError(f"{shown(target)}: the file to write must have a name that ends in .npz")
     model, version = load_with_version(url, **options)
     with model:
         if not files and not texts and (needed := [info for info in model.inputs if not info.optional]):
@@ -91,7 +90,7 @@ def run(
         keys = names or [info.key for info in model.outputs]
         results = dict(zip(keys, model.execute(inputs, keys), strict=True))
     if target is not None:
-        write_file(target, to_archive(results))
+        save_results(results, target)
     if as_json:
         echo_json({key: plain_values(tensor) for key, tensor in results.items()})
         return

@@ -36,7 +36,7 @@ def _keyed(argument: str, model: modelstow.FrozenModel, literal: bool) -> tuple[
     return key, value
 
 
-def _read_array(path: str) -> Any:
+def read_array(path: str) -> Any:
     with open(path, "rb") as file:
         try:
             return np.lib.format.read_array(file, allow_pickle=False)
@@ -68,7 +68,7 @@ def read_given(model: modelstow.FrozenModel, files: Sequence[str], texts: Sequen
     for argument in files:
         key, path = _keyed(argument, model, literal=os.path.exists(argument))
         if path.lower().endswith(".npy"):
-            given.arrays.append((key, _read_array(path)))
+            given.arrays.append((key, read_array(path)))
             continue
         file = Picture(path, Path(path).read_bytes())
         if is_picture(file):

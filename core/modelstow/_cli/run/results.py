@@ -1,7 +1,6 @@
 """Showing and saving a model's outputs."""
 
 import io
-import zipfile
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -9,8 +8,10 @@ import numpy as np
 
 import modelstow
 
-from ..._errors import UsageError
-from ..._text import listing, printable, quoted, shown
+from ..._format.npz import write_npz
+from ..._plugins.store import Upload
+from ..._storage.opening import open_storage
+from ..._text import listing, printable, shown
 from ..output import echo, echo_table
 
 _VALUES_SHOWN = 8
@@ -39,17 +40,12 @@ def _summary(tensor: Any) -> str:
     return ", ".join([*values, "..."] if tensor.size > _VALUES_SHOWN else values) or "none"
 
 
-def to_archive(results: Mapping[str, Any]) -> bytes:
-    """`np.savez` would take some keys for its own parameters, and would pickle strings."""
-    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
-        for key, tensor in results.items():
-            if isinstance(tensor, modelstow.StringTensor):
-                if any(item.endswith(b"\0") for item in tensor.bytes()):
-                    raise UsageError(f"output {quoted(key)} has a string that ends in NUL, which .npz drops")
-                tensor = np.array(tensor.bytes(), bytes).reshape(tensor.shape)
-            with archive.open(f"{printable(key)}.npy", "w", force_zip64=True) as member:
-                np.lib.format.write_array(member, tensor, allow_pickle=False)
-    return buffer.getvalue()
+def save_results(results: Mapping[str, Any], target: str) -> None:
+    """A Store writes the whole file or nothing."""
+    write_npz({printable(key): tensor for key, tensor in results.items()}, buffer := io.BytesIO())
+    storage, url = open_storage(target)
+    storage.require(url, "write", "write")
+    storage.write(url, Upload.of(buffer.getvalue()))
 
 
 def echo_summaries(results: Mapping[str, Any]) -> None:

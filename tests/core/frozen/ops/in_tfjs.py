@@ -24,7 +24,7 @@ def run_in_tfjs(models, folder):
     run_node(Path(__file__).with_name("tfjs_ops.js"), file)
     answer = json.loads(file.read_text())
     results = {
-        name: result if isinstance(result, str) else [_array(**one) for one in result]
+        name: result if isinstance(result, str) else [array_of(**one) for one in result]
         for name, result in answer["results"].items()
     }
     return Answer(set(answer["ops"]), results)
@@ -48,7 +48,7 @@ def _described(value):
     }
 
 
-def _array(shape, dtype, values):
+def array_of(shape, dtype, values):
     if dtype == "string":
         return np.array([value.encode() for value in values], object).reshape(shape)
     numbers = np.array(values, float)
