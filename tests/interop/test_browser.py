@@ -1,16 +1,11 @@
-import json
-import os
-import queue
-import subprocess
 import urllib.request
 
 import numpy as np
 import pytest
 
 import modelstow
-from tests.support.needs import require_program
+from tests.support.browser import Browser, public_folder
 from tests.support.servers import BUCKET
-from tests.support.tfjs import node_modules
 
 PAGE = """<!doctype html><script src="tf.min.js"></script><script>
 tf.setBackend('cpu').then(() => tf.loadLayersModel(location.hash.slice(1)))
@@ -18,44 +13,12 @@ tf.setBackend('cpu').then(() => tf.loadLayersModel(location.hash.slice(1)))
   .catch(String)
   .then((result) => fetch('result', {method: 'POST', body: JSON.stringify(result)}));
 </script>"""
-QUIET = [
-    "headless",
-    "disable-gpu",
-    "disable-quic",
-    "no-first-run",
-    "disable-background-networking",
-    "disable-sync",
-]
-QUIET += [
-    "disable-component-update",
-    "no-proxy-server",
-    "host-resolver-rules=MAP * ~NOTFOUND , EXCLUDE 127.0.0.1",
-]
 
 
 @pytest.fixture
 def visit(server, tmp_path):
-    """Opens a page in one browser profile, and returns what the model at a URL predicts there."""
-    server.files["tf.min.js"] = (node_modules() / "@tensorflow/tfjs/dist/tf.min.js").read_bytes()
-    answers = queue.Queue()
-    server.on("result", lambda request: (request.reply(200), answers.put(json.loads(request.body))))
-    server.on("page", lambda request: request.reply(200, PAGE.encode(), {"Content-Type": "text/html"}))
-    flags = [
-        *QUIET,
-        f"user-data-dir={tmp_path}/profile",
-        "remote-debugging-port=0",
-        *["no-sandbox"] * (os.geteuid() == 0),
-    ]
-
-    def open_page(url):
-        command = [require_program("chromium"), *(f"--{flag}" for flag in flags), f"{server.url}/page#{url}"]
-        with subprocess.Popen(command, stderr=subprocess.DEVNULL) as browser:
-            try:
-                return answers.get(timeout=90)
-            finally:
-                browser.terminate()
-
-    return open_page
+    """Returns what the model at a URL predicts in the browser."""
+    return Browser(server, tmp_path, PAGE).visit
 
 
 def dense_model(kernel):
@@ -69,17 +32,7 @@ def dense_model(kernel):
 
 @pytest.fixture
 def public(minio):
-    """The S3 URL of a folder that anyone may read."""
-    rule = {
-        "Effect": "Allow",
-        "Principal": "*",
-        "Action": "s3:GetObject",
-        "Resource": f"arn:aws:s3:::{BUCKET}/public/*",
-    }
-    minio.client.put_bucket_policy(
-        Bucket=BUCKET, Policy=json.dumps({"Version": "2012-10-17", "Statement": [rule]})
-    )
-    return f"s3://{BUCKET}/public"
+    return public_folder(minio)
 
 
 def test_chromium_loads_a_model_from_minio(minio, public, visit):
