@@ -10,7 +10,7 @@ from .._errors import StorageError
 from .._format.buffers import overlaps
 from .reader import SLICE, Reader
 
-_IN_MEMORY = 32 << 20
+IN_MEMORY = 32 << 20
 
 
 class Spool:
@@ -32,7 +32,7 @@ class Spool:
         if self._file is None:
             from tempfile import SpooledTemporaryFile
 
-            self._file = SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115
+            self._file = SpooledTemporaryFile(IN_MEMORY)  # noqa: SIM115
             weakref.finalize(self, self._file.close)
         return self._file
 

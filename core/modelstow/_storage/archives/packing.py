@@ -1,4 +1,7 @@
-"""Writing a folder as an archive. The same files give the same bytes."""
+"""Writing a folder as an archive. The same files give the same bytes.
+
+Weights are not compressed: they would shrink by a few percent, and that would take most of the time.
+"""
 
 import gzip
 import shutil
@@ -11,7 +14,7 @@ from ..._workers import checkpoint
 from ..reader import SLICE
 
 _TEXT = (".json", ".txt", ".yaml")
-_FASTEST = 1
+_UNCOMPRESSED = 0
 
 
 def pack(files: Mapping[str, Path], path: Path, *, as_zip: bool) -> None:
@@ -25,7 +28,6 @@ def _pack_zip(files: Mapping[str, Path], path: Path) -> None:
             checkpoint()
             entry = zipfile.ZipInfo(name)
             entry.file_size, entry.external_attr = file.stat().st_size, 0o100644 << 16
-            # Weights shrink by a few percent, and that would take most of the time.
             entry.compress_type = zipfile.ZIP_DEFLATED if name.endswith(_TEXT) else zipfile.ZIP_STORED
             with file.open("rb") as source, archive.open(entry, "w") as member:
                 shutil.copyfileobj(source, member, SLICE)
@@ -34,7 +36,7 @@ def _pack_zip(files: Mapping[str, Path], path: Path) -> None:
 def _pack_tar(files: Mapping[str, Path], path: Path) -> None:
     with (
         path.open("wb") as packed,
-        gzip.GzipFile("", "wb", _FASTEST, packed, mtime=0) as stream,
+        gzip.GzipFile("", "wb", _UNCOMPRESSED, packed, mtime=0) as stream,
         tarfile.open(fileobj=stream, mode="w") as archive,
     ):
         for name, file in files.items():

@@ -1,6 +1,5 @@
 """An archive at a URL, as a Store that can be read."""
 
-import io
 from collections.abc import Iterator
 from tempfile import SpooledTemporaryFile
 from typing import IO
@@ -12,27 +11,16 @@ from ..._text import redact
 from ..errors import guarded, naming_file
 from ..files import download
 from ..progress import Progress
+from ..spool import IN_MEMORY
 from ..storage import Storage
 from ..versions import settled_version
-from .unpacking import IN_MEMORY, Member, members_of
-
-
-class _MemberStream(io.RawIOBase):
-    def __init__(self, member: Member, position: int) -> None:
-        self._member, self._position = member, position
-
-    def readinto(self, buffer: memoryview, /) -> int:  # type: ignore[override]
-        count = max(min(len(buffer), self._member.size - self._position), 0)
-        buffer[:count] = self._member.read(self._position, count)
-        self._position += count
-        return count
+from .unpacking import members_of
 
 
 class ArchiveStore:
     """The files in an archive. The URL of each is the archive's own, a slash, and its path."""
 
     stow_remote = False
-    stow_concurrency = 1
 
     def __init__(self, storage: Storage, url: str) -> None:
         self.root = f"{redact(url)}/"
@@ -51,19 +39,10 @@ class ArchiveStore:
         with naming_file(url):
             self._members = members_of(file)
 
-    def _member(self, url: str) -> Member:
-        if (unpack := self._members.get(url.removeprefix(self.root))) is None:
-            raise FileNotFoundError("the archive has no such file")
-        return unpack()
-
-    def read(self, url: str) -> bytes:
-        member = self._member(url)
-        return member.read(0, member.size)
-
     def stow_download(self, url: str, start: int, stop: int | None) -> Download:
-        member = self._member(url)
-        stream = _MemberStream(member, start)
-        return Download(stream=stream, size=member.size, start=start, version=member.digest)
+        if (open_member := self._members.get(url.removeprefix(self.root))) is None:
+            raise FileNotFoundError("the archive has no such file")
+        return open_member(start)
 
     def stow_identity(self, url: str) -> str:
         return self._identity + url.removeprefix(self.root)

@@ -3,67 +3,32 @@
 import gzip
 import io
 import posixpath
+import sys
 import tarfile
-import threading
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache, partial
-from tempfile import SpooledTemporaryFile
-from typing import IO, NamedTuple
-from weakref import finalize
+from functools import partial
+from typing import IO
 
 from xxhash import xxh3_128
 
 from ..._errors import CorruptModelError, ModelstowError
 from ..._format import limits
 from ..._format.shards import inside_folder
-from ..._text import printable, quoted
+from ..._plugins.store import Download
+from ..._text import printable
 from ..._workers import checkpoint
-from ..errors import guarded
 from ..reader import SLICE
+from ..spool import Spool
 from . import GZIP_START, ZIP_START
 
-IN_MEMORY = 32 << 20
 _DAMAGE = (zipfile.BadZipFile, tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError, ValueError, OSError)
 
 
-class Member(NamedTuple):
-    """The unpacked bytes of one file."""
-
-    size: int
-    digest: str
-    read: Callable[[int, int], bytes]
-    """Gives a count of bytes from an offset."""
-
-
-type Members = dict[str, Callable[[], Member]]
-"""What unpacks each file, by its path."""
-
-
-class _Scratch:
-    """One temporary file for all the members of an archive."""
-
-    def __init__(self) -> None:
-        self._file = SpooledTemporaryFile(IN_MEMORY)  # noqa: SIM115
-        self._lock = threading.Lock()
-        finalize(self, self._file.close)
-
-    def add(self, stream: IO[bytes]) -> Member:
-        digest = xxh3_128()
-        with self._lock:
-            start = self._file.seek(0, io.SEEK_END)
-            while chunk := stream.read(SLICE):
-                checkpoint()
-                guarded("a temporary file", {}, self._file.write, chunk)
-                digest.update(chunk)
-            return Member(self._file.tell() - start, digest.hexdigest(), partial(self._read, start))
-
-    def _read(self, start: int, offset: int, count: int) -> bytes:
-        with self._lock:
-            self._file.seek(start + offset)
-            return self._file.read(count)
+type Members = dict[str, Callable[[int], Download]]
+"""What opens each file at an offset, by its path."""
 
 
 @contextmanager
@@ -97,19 +62,35 @@ def _path_of(name: str) -> str | None:
 
 
 def _zip_members(archive: zipfile.ZipFile, packed_size: int) -> Members:
-    """A member is unpacked when it is first read."""
-    entries, scratch = archive.infolist(), _Scratch()
+    entries = archive.infolist()
     limits.check(len(entries), limits.ARCHIVE_MEMBERS, "files in an archive")
     limits.check_unpacked(sum(entry.file_size for entry in entries), packed_size)
 
-    def unpack(entry: zipfile.ZipInfo) -> Member:
+    def open_member(entry: zipfile.ZipInfo, start: int) -> Download:
         if entry.flag_bits & 1:
-            raise CorruptModelError(f"{quoted(entry.filename)} is encrypted; unpack the archive first")
-        with _blaming_the_archive(), archive.open(entry) as stream:
-            return scratch.add(stream)
+            raise CorruptModelError("it is encrypted; unpack the archive first")
+        with _blaming_the_archive():
+            stream = _ZipStream(archive.open(entry))
+        return Download(stream=stream, size=entry.file_size, ranged=False, version=str(entry.CRC))
 
     files = [entry for entry in entries if not entry.filename.endswith(("/", "\\"))]
-    return {path: cache(partial(unpack, entry)) for entry in files if (path := _path_of(entry.filename))}
+    return {path: partial(open_member, entry) for entry in files if (path := _path_of(entry.filename))}
+
+
+class _ZipStream:
+    """A member that is unpacked as it is read. Its last read checks its CRC."""
+
+    def __init__(self, member: IO[bytes]) -> None:
+        self._member = member
+
+    def readinto(self, buffer: memoryview, /) -> int:
+        with _blaming_the_archive():
+            chunk = self._member.read(min(len(buffer), SLICE))
+        buffer[: len(chunk)] = chunk
+        return len(chunk)
+
+    def close(self) -> None:
+        self._member.close()
 
 
 class _Metered(io.RawIOBase):
@@ -125,10 +106,42 @@ class _Metered(io.RawIOBase):
         return chunk
 
 
+class _Unpacked:
+    """One member of a tar file, in the temporary file that holds them all."""
+
+    def __init__(self, spool: Spool, content: IO[bytes]) -> None:
+        self.spool, self.offset, self.size, digest = spool, 0, 0, xxh3_128()
+        while chunk := content.read(SLICE):
+            checkpoint()
+            self.offset = spool.append(memoryview(chunk), unsized=False) - self.size
+            self.size += len(chunk)
+            digest.update(chunk)
+        self._version = digest.hexdigest()
+
+    def open(self, start: int) -> Download:
+        return Download(
+            stream=_UnpackedStream(self, start), size=self.size, start=start, version=self._version
+        )
+
+
+class _UnpackedStream:
+    def __init__(self, member: _Unpacked, position: int) -> None:
+        self._member, self._position = member, position
+
+    def readinto(self, buffer: memoryview, /) -> int:
+        count = max(min(len(buffer), SLICE, self._member.size - self._position), 0)
+        buffer[:count] = self._member.spool.read(self._member.offset + self._position, count)
+        self._position += count
+        return count
+
+    def close(self) -> None:
+        pass
+
+
 def _tar_members(stream: _Metered) -> Members:
     """A tar file has no index, so all of it is unpacked at once."""
-    scratch, total = _Scratch(), 0
-    files: dict[str, Member] = {}
+    spool, total = Spool(sys.maxsize, sys.maxsize), 0
+    files: Members = {}
     links: dict[str, str] = {}
     with tarfile.open(fileobj=stream, mode="r|", bufsize=1 << 16) as archive:
         for number, entry in enumerate(archive, 1):
@@ -138,11 +151,10 @@ def _tar_members(stream: _Metered) -> Members:
             if (path := _path_of(entry.name)) is None:
                 continue
             if entry.isfile() and (content := archive.extractfile(entry)):
-                files[path] = scratch.add(content)
+                files[path] = _Unpacked(spool, content).open
             elif entry.islnk() or entry.issym():
                 folder = posixpath.dirname(path) if entry.issym() else ""
                 links[path] = posixpath.normpath(posixpath.join(folder, entry.linkname))
     while stream.read():  # gzip checks its checksum at the very end.
         checkpoint()
-    files |= {path: files[target] for path, target in links.items() if target in files}
-    return {path: partial(files.__getitem__, path) for path in files}
+    return files | {path: files[target] for path, target in links.items() if target in files}
