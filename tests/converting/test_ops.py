@@ -64,6 +64,8 @@ def source_of(case):
 
 
 def is_refused(name):
+    if name.endswith("by attributes"):  # TF.js's own form of the op, which does nothing.
+        return False
     return name == ONLY_THE_FIRST_IMAGE or any(node["op"] in REFUSED for node in CASES[name].all_nodes())
 
 

@@ -1,5 +1,6 @@
 """Exported models give their expected outputs in their own runtimes, or are refused with an op's name."""
 
+import keras
 import numpy as np
 import onnxruntime
 import pytest
@@ -98,3 +99,10 @@ def test_a_saved_model_fills_its_tables_and_can_be_exported_again(tmp_path):
     modelstow.export(lookup(2), tmp_path / "m", format="saved_model")
     (ids,) = run_saved_model(tmp_path / "m", {"words": np.array([b"eel", b"emu"], object)}).values()
     assert ids.numpy().tolist() == [2, -1]
+
+
+@pytest.mark.parametrize("format", RUNTIMES)
+def test_a_state_that_is_an_input_and_an_output(format, tmp_path):
+    steps = [keras.Input(batch_shape=(1, 2, 3)), keras.layers.GRU(3, stateful=True)]
+    modelstow.convert(keras.Sequential(steps), tmp_path / "web")
+    assert modelstow.export(tmp_path / "web", tmp_path / f"m.{format}", format=format).max_difference < 1e-5

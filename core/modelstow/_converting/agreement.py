@@ -12,8 +12,8 @@ from .._plugins.file_format import Run
 from .._text import quoted
 from .samples import Sample
 
-TOLERANCE, TOLERANCE_FOR_HALVES = 1e-3, 0.1
-"""As a part of an output's largest value."""
+TOLERANCE, TOLERANCE_FOR_HALVES = 0.005, 0.1
+"""As a part of an output's largest value. Rounding alone moves some real models by 0.002."""
 _NEGLIGIBLE = 1e-6
 
 

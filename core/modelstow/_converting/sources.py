@@ -1,5 +1,6 @@
 """Reading what `convert` is given: a live model, another library's file, or a TF.js model."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -32,13 +33,16 @@ class Source(NamedTuple):
 
 
 def adopt(model: Any) -> Source | None:
-    """Return None unless the object is itself a model."""
+    """Return None for a URL or an IO handler."""
     if isinstance(model, ModelArtifacts):
         return Source(Imported(model), {})
-    if (kind := file_format_for_object(model)) is None or kind.adopt is None:
+    if (kind := file_format_for_object(model)) and kind.adopt:
+        with calling(kind, UsageError, "the model cannot be traced"):
+            return Source(kind.adopt(model), {})
+    if isinstance(model, str | os.PathLike) or callable(getattr(model, "load", None)):
         return None
-    with calling(kind, UsageError, "it cannot be traced"):
-        return Source(kind.adopt(model), {})
+    name = f"{type(model).__module__}.{type(model).__name__}"
+    raise OptionError(f"no format takes a live {name}; save it, and convert the file")
 
 
 def read(

@@ -55,7 +55,9 @@ def _by_name(storage: Storage, url: str) -> Located | None:
     name, head = storage.split(url)[1], _head_of(storage, url)
     if names_a_file(storage, url):
         return _by_bytes(storage, url, head)
-    if detect_wrong_file(head) or (looks_like_json(head) and not file_format_for_bytes(head)):
+    if kind := file_format_for_bytes(head):  # Old versions of Keras wrote HDF5 under any name.
+        return ForeignFile(kind, storage, url)
+    if not head or detect_wrong_file(head) or looks_like_json(head):
         return None
     if kind := file_format_for_name(name):
         return ForeignFile(kind, storage, url)

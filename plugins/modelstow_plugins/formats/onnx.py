@@ -21,11 +21,14 @@ _ONLY_FATAL = 4
 
 @quietly()
 def write(graph: FrozenGraph, path: Path) -> Run:
+    taken = {info.key for info in graph.inputs}  # ONNX has one set of names for both.
+    names = {info.key: f"{info.key}_out" if info.key in taken else info.key for info in graph.outputs}
     model, _ = tf2onnx.convert.from_graph_def(
         mended(graph.graph_def),
         input_names=[info.name for info in graph.inputs],
         output_names=[info.name for info in graph.outputs],
-        tensors_to_rename={info.name: info.key for info in (*graph.inputs, *graph.outputs)},
+        tensors_to_rename={info.name: info.key for info in graph.inputs}
+        | {info.name: names[info.key] for info in graph.outputs},
         opset=_OPSET,
     )
     # tf2onnx leaves an op that it does not know as it is, and raises nothing.
@@ -37,10 +40,9 @@ def write(graph: FrozenGraph, path: Path) -> Run:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = _ONLY_FATAL
     session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
-    keys = [info.key for info in graph.outputs]
 
     def run(inputs: Mapping[str, Any]) -> dict[str, Any]:
-        return dict(zip(keys, session.run(keys, dict(inputs)), strict=True))
+        return dict(zip(names, session.run(list(names.values()), dict(inputs)), strict=True))
 
     return run
 

@@ -111,7 +111,7 @@ BAD = {
     "cut tar": (tarred(FILES)[:-100], CorruptModelError, "damaged, cut short"),
     "a flipped bit in a zip": (flipped(zipped(FILES, zipfile.ZIP_STORED), 500), CorruptModelError, "CRC"),
     "a flipped bit in a tar": (flipped(gzip.compress(tarred(FILES, "w"), 0), 900), CorruptModelError, "CRC"),
-    "empty": (b"", CorruptModelError, "damaged, cut short"),
+    "empty": (b"", CorruptModelError, "it is empty"),
     "a login page": (b"<!doctype html><html>", CorruptModelError, "HTML page"),
     "no model": (zipped({"cat.jpg": b"1"}), ModelNotFoundError, "no model, but only 'cat.jpg'"),
     "no shards": (zipped(SHARDLESS), ModelNotFoundError, "m.zip/group1-shard1of3.bin"),

@@ -179,3 +179,14 @@ def test_outputs_by_name_come_by_name_and_can_be_chosen():
     document = json.loads(Path("web/model.json").read_text())
     assert document["userDefinedMetadata"] == {"structuredOutputKeys": ["price"]}
     assert list(document["signature"]["outputs"]) == ["price"]
+
+
+def test_files_of_earlier_releases():
+    """They wrote HDF5 under any name, and named an initializer that Keras no longer knows."""
+    model = small(layers.Reshape((2, 2)), layers.LSTM(2))
+    Path(saved_as("h5", model, "m")).rename("hdf5.keras")
+    with zipfile.ZipFile(saved_as("keras", model, "m")) as new, zipfile.ZipFile("old.keras", "w") as old:
+        for name in new.namelist():
+            old.writestr(name, new.read(name).replace(b'"Orthogonal"', b'"OrthogonalInitializer"'))
+    for name in ("hdf5.keras", "old.keras"):
+        assert_converts(name, model)

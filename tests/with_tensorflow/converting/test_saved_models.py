@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import keras
 import pytest
 import tensorflow as tf
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
@@ -19,7 +20,7 @@ def _in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def save(options=None, **functions):
+def save(**functions):
     """Each function takes the weights and a batch."""
     module = tf.Module()
     module.weights = [tf.Variable(noise(3, 3, seed=seed)) for seed in range(2)]
@@ -27,7 +28,7 @@ def save(options=None, **functions):
         name: tf.function(lambda x, f=f: f(module.weights, x), input_signature=[ROWS])
         for name, f in functions.items()
     }
-    tf.saved_model.save(module, "m", signatures, options)
+    tf.saved_model.save(module, "m", signatures)
     return signatures
 
 
@@ -52,12 +53,8 @@ def test_loops_and_branches_that_read_variables(caplog):
     assert_runs_in_tfjs(signatures["only"](X))
 
 
-def test_a_signature_is_chosen_and_variables_may_be_in_several_files(make_folder):
-    policy = tf.train.experimental.ShardByTaskPolicy()
-    options = tf.saved_model.SaveOptions(experimental_sharding_callback=policy)
-    signatures = save(
-        options, first=lambda weights, x: x @ weights[0], second=lambda weights, x: x @ weights[1]
-    )
+def test_a_signature_is_chosen_and_a_missing_file_is_named():
+    signatures = save(first=lambda weights, x: x @ weights[0], second=lambda weights, x: x @ weights[1])
     with pytest.raises(
         modelstow.UsageError, match="no signature 'serving_default'; choose one of 'first', 'second'"
     ):
@@ -109,17 +106,13 @@ def test_the_initializer_of_a_saved_model_never_runs(tmp_path):
 
 @pytest.mark.parametrize("lowered", [False, True])
 def test_a_frozen_graph_with_a_loop(lowered):
-    function = save(only=lambda weights, x: tf.scan(lambda total, row: total * weights[0][0] + row, x))[
-        "only"
-    ]
+    layer = keras.layers.GRU(2, return_sequences=True)
+    layer.build((None, 3, 1))
+    function = tf.function(lambda x: layer(x[..., None]), input_signature=[ROWS])
     frozen = convert_variables_to_constants_v2(function.get_concrete_function(), lower_control_flow=lowered)
     Path("m.pb").write_bytes(frozen.graph.as_graph_def().SerializeToString())
-    if lowered:
-        with pytest.raises(UnsupportedModelError, match="lower_control_flow=False"):
-            modelstow.convert("m.pb", "web")
-    else:
-        modelstow.convert("m.pb", "web")
-        assert_runs_in_tfjs(function(X))
+    modelstow.convert("m.pb", "web")
+    assert_runs_in_tfjs(function(X))
 
 
 def test_a_variable_that_changes_is_refused_only_if_an_output_needs_it():
@@ -132,3 +125,19 @@ def test_a_variable_that_changes_is_refused_only_if_an_output_needs_it():
         modelstow.convert("m", "web")
     modelstow.convert("m", "web", outputs="steady")
     assert_runs_in_tfjs(signatures["only"](X)["steady"])
+
+
+def test_variables_in_several_files_at_a_url(make_folder):
+    v1, site = tf.compat.v1, make_folder("http")
+    with tf.Graph().as_default(), v1.Session(config=v1.ConfigProto(device_count={"CPU": 2})) as session:
+        y = x = v1.placeholder(tf.float32, [None, 3])
+        for number in range(2):
+            with tf.device(f"/cpu:{number}"):
+                y = y @ tf.Variable(noise(3, 3, seed=number))
+        session.run(v1.global_variables_initializer())
+        v1.saved_model.simple_save(session, "m", {"x": x}, {"y": y})
+        expected = session.run(y, {x: X})
+    assert len(list(Path("m/variables").glob("*-of-00002"))) == 2
+    site.put({str(file): file.read_bytes() for file in Path("m").rglob("*") if file.is_file()})
+    modelstow.convert(f"{site.url}m", "web")
+    assert_runs_in_tfjs(expected)

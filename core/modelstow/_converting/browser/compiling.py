@@ -14,6 +14,7 @@ from ..._text import listing
 from .calls import return_what_tfjs_would_free, separate_results, tell_callees
 from .fusing import fuse
 from .gaps import Gaps, require_inputs
+from .nesting import wait_as_tfjs_can
 from .reading import Reader
 from .retyping import use_types_of_tfjs
 from .routine import Analysis, Routine
@@ -41,6 +42,10 @@ def compile_for_tfjs(
     checked = check_model(model, op_definition, allow_ops)
     inputs, outputs = _ends(checked, chosen)
     main = Reader(checked).main(list(inputs.values()), list(outputs.values()))
+    if checked.signature.guessed_outputs:  # Freezing a loop leaves placeholders behind that nothing needs.
+        needed = {node.name for node in main.behind(main.results)}
+        inputs = {key: name for key, name in inputs.items() if node_of(name) in needed}
+        main.arguments = [name for name in main.arguments if name in needed]
     main.tidy()
     had_halves = any([use_types_of_tfjs(routine) for routine in main.family()])  # noqa: C419 (it must see all)
     gaps = Gaps()
@@ -100,6 +105,7 @@ def _finish(routine: Routine) -> None:
     for node in routine.body:
         _spell_out_defaults(node, routine)
     fuse(routine, analysis)
+    wait_as_tfjs_can(routine.body)
     for callee in routine.callees.values():
         _finish(callee)
     return_what_tfjs_would_free(routine)

@@ -25,9 +25,8 @@ class Gaps:
         self._ops: dict[str, set[str]] = defaultdict(set)
 
     def look_in(self, routine: Routine, analysis: Analysis) -> None:
-        has_old_loops = any(node.op == "Enter" for node in routine.body)
         for node in routine.body:
-            if kind := _gap(node, analysis, has_old_loops=has_old_loops):
+            if kind := _gap(node, analysis):
                 self._ops[kind].add(node.op)
 
     def refuse(self) -> None:
@@ -38,13 +37,11 @@ class Gaps:
             )
 
 
-def _gap(node: Message, analysis: Analysis, *, has_old_loops: bool) -> str | None:
+def _gap(node: Message, analysis: Analysis) -> str | None:
     if node.op.startswith(_TABLES):
         return "lookup tables, which convert does not carry (look the values up in JavaScript)"
     if node.op not in TFJS_OPS or node.op in _BROKEN:
         return "ops that TF.js lacks"
-    if node.op.startswith("TensorList") and has_old_loops:
-        return "lists in a TensorFlow 1 loop, on which TF.js fails (freeze with lower_control_flow=False)"
     if node.op == "ImageProjectiveTransformV3" and (analysis.shape(node.name) or [None])[0] != 1:
         return "an op that TF.js applies to only the first image of a batch"
     if node.op == "MaxPool" and attribute(node, "padding", "s") == b"EXPLICIT":

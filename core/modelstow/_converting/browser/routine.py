@@ -18,12 +18,11 @@ from ..._frozen.graph.rewriting import REWRITES
 from ..._frozen.graph.schema import GraphDef, Message
 from ..._frozen.graph.shapes import Shape
 from ..._workers import checkpoint
+from .nesting import nested_nodes
 
 GRAPH_VERSION = 1200
 SMALL = 1024
 """TensorFlow sees the values of constants of up to this many elements, and infers shapes from them."""
-
-_FORKS = ("Switch", "Enter")
 
 
 def port_of(reference: str) -> tuple[str, int]:
@@ -152,10 +151,11 @@ class Routine:
     def tidy(self) -> None:
         """Read past the nodes that only pass a value on, and drop what the results do not need."""
         checkpoint()
-        conditional = self._after_a_fork()
+        # Waiting for any other node only orders side effects, which TF.js does not have.
+        nested = nested_nodes(self.body)
         for node in self.body:
             if controls := control_inputs(node):
-                node.input[:] = [*data_inputs(node), *(one for one in controls if one[1:] in conditional)]
+                node.input[:] = [*data_inputs(node), *(one for one in controls if one[1:] in nested)]
         origins: dict[str, str] = {}
 
         def origin(reference: str) -> str:
@@ -174,16 +174,6 @@ class Routine:
         for node in self.body:
             if node.input and (node.op == "Const" or node.name in self.values):
                 self.wrap_constant(node, "Identity")
-
-    def _after_a_fork(self) -> set[str]:
-        """The nodes that may run in a TensorFlow 1 branch or loop. Only waiting for those means anything."""
-        waiting = [node.name for node in self.body if node.op in _FORKS]
-        found, readers = set(waiting), self.readers() if waiting else {}
-        while waiting:
-            fresh = {node.name for node in readers[waiting.pop()] if node is not None} - found
-            found |= fresh
-            waiting += fresh
-        return found
 
     def _keep_only(self, kept: list[Message]) -> None:
         self.body = Body(GraphDef(node=kept).node)

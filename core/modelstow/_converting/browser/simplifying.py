@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from ..._format.buffers import Array
 from ..._frozen import dtypes
 from ..._frozen.binding.graph import Port
 from ..._frozen.binding.session import Session, Step
@@ -61,6 +62,8 @@ def _same_as(routine: Routine, node: Message, analysis: Analysis) -> str | None:
         return first
     if node.op == "Reshape" and _keeps_shape(node, analysis):
         return first
+    if node.op == "Transpose" and (order := routine.array(others[0])) is not None:
+        return first if order.tolist() == list(range(order.size)) else None
     if node.op in _NEUTRAL:
         orders = (
             [(first, others[0])]
@@ -91,19 +94,28 @@ def _known_sizes(routine: Routine, node: Message, analysis: Analysis) -> object:
         if shape is None or (node.op != "Rank" and None in shape):
             return None
         return {"Shape": shape, "Size": math.prod(size or 0 for size in shape), "Rank": len(shape)}[node.op]
-    if node.op != "StridedSlice" or (source := routine.source(node.input[0])).op != "Shape":
+    if node.op not in ("StridedSlice", "GatherV2") or (source := routine.source(node.input[0])).op != "Shape":
         return None
-    shape, bounds = analysis.shape(source.input[0]), [routine.array(one) for one in data_inputs(node)[1:]]
+    if (shape := analysis.shape(source.input[0])) is None or (picked := _picked(routine, node)) is None:
+        return None
+    sizes = np.array([-1 if size is None else size for size in shape], int)[picked]
+    return sizes if np.all(sizes >= 0) else None
+
+
+def _picked(routine: Routine, node: Message) -> int | slice | Array | None:
+    """What a node takes from a vector, as an index for numpy. None if that is not known."""
+    bounds = [routine.array(one) for one in data_inputs(node)[1:]]
+    if node.op == "GatherV2":
+        return bounds[0]
     numbers = [int(one[0]) for one in bounds if one is not None and one.shape == (1,)]
-    if shape is None or len(numbers) != 3 or _flag(node, "ellipsis_mask") or _flag(node, "new_axis_mask"):
+    if len(numbers) != 3 or _flag(node, "ellipsis_mask") or _flag(node, "new_axis_mask"):
         return None
     start, stop, step = numbers
     if _flag(node, "shrink_axis_mask"):
-        return shape[start]
-    sizes = shape[
-        None if _flag(node, "begin_mask") else start : None if _flag(node, "end_mask") else stop : step
-    ]
-    return None if None in sizes else sizes
+        return start
+    return slice(
+        None if _flag(node, "begin_mask") else start, None if _flag(node, "end_mask") else stop, step
+    )
 
 
 def _flag(node: Message, name: str) -> bool:

@@ -15,7 +15,7 @@ from ..._format.strings import StringTensor
 from ..._frozen import dtypes
 from ..._frozen.binding.graph import Port
 from ..._frozen.errors import UnsupportedModelError
-from ..._frozen.graph.body import control_inputs, data_inputs, node_of
+from ..._frozen.graph.body import node_of
 from ..._frozen.graph.schema import Message
 from ..._frozen.graph.shapes import Shape, sizes_of
 from ..._text import quoted
@@ -25,7 +25,6 @@ type Json = dict[str, Any]
 
 _TYPE_NAMES = {code: name for name, code in dtypes.CODES.items()}
 _NOT_IN_A_NAME = re.compile(r"^[^A-Za-z0-9.]|[^A-Za-z0-9_.\-/]")
-_MAY_WAIT = ("Identity", "NoOp", "Merge")
 _UNUSED = ("use_cudnn_on_gpu", "grad_a", "grad_b", "grad_x", "grad_y", "Truncate", "parallel_iterations")
 
 
@@ -87,7 +86,6 @@ class _Writer:
 
     def nodes(self, routine: Routine, names: dict[str, str]) -> list[Json]:
         """`names` has the new names that are fixed already, and gets the others."""
-        _wait_only_in_identities(routine)
         names |= {name: self._weight(name, value) for name, value in routine.values.items()}
         names |= {node.name: self.free_name(node.name) for node in routine.body if node.name not in names}
         written = {names[node.name]: _node(routine, node, names) for node in routine.body}
@@ -133,14 +131,6 @@ def _storable(name: str, value: Tensor) -> Tensor:
 def _fits_halves(values: Any) -> bool:
     with np.errstate(over="ignore"):
         return bool((values.astype(np.float16) == values).all())
-
-
-def _wait_only_in_identities(routine: Routine) -> None:
-    """TF.js takes a control input for one more operand, which changes such ops as ConcatV2."""
-    for node in routine.body:
-        if node.op not in _MAY_WAIT and (controls := control_inputs(node)) and (inputs := data_inputs(node)):
-            waiting = routine.body.add(f"{node.name}/wait", "Identity", inputs[0], *controls)
-            node.input[:] = [waiting.name, *inputs[1:]]
 
 
 def _renamed(reference: str, names: Mapping[str, str]) -> str:

@@ -12,7 +12,7 @@ import modelstow
 from . import Message, tf
 
 CALLS = ("PartitionedCall", "StatefulPartitionedCall")
-_WRITES = ("Assign", "ResourceScatter", "ResourceStridedSliceAssign", "ResourceApply", "Scatter")
+_WRITES = ("Assign", "ResourceScatter", "ResourceStridedSliceAssign", "ResourceApply", "Scatter", "Rng")
 _READS = {"ReadVariableOp": "Identity", "VariableShape": "Shape", "ResourceGatherNd": "GatherNd"}
 LOOPS = ("While", "StatelessWhile")
 

@@ -19,9 +19,9 @@ import keras  # isort: skip (TensorFlow goes first, to be quiet and to fail clea
 def adopt_file(path: Path) -> Imported:
     try:
         model = keras.saving.load_model(path, compile=False, safe_mode=True)
-    except TypeError as error:
+    except (TypeError, ValueError) as error:
         if not (unknown := set(re.findall(r"Could not locate (?:class|function) '(\w+)'", str(error)))):
-            raise
+            return Imported(layers_model_of(path))  # Keras fails on some files of its earlier releases.
         raise modelstow.UnsupportedModelError(
             f"Keras does not know {listing(unknown)}; import the module that registers it first, load the "
             "model yourself and convert that, or say what it computes in custom_layers",
