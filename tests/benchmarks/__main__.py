@@ -26,6 +26,8 @@ SECTIONS = [
     "strings",
     "inference",
     "layers",
+    "converting",
+    "converted",
     "distant",
     "throttled",
     "shapes",
