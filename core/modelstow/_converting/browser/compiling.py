@@ -16,7 +16,7 @@ from .fusing import fuse
 from .gaps import Gaps, require_inputs
 from .nesting import wait_as_tfjs_can
 from .reading import Reader
-from .retyping import use_types_of_tfjs
+from .retyping import has_halves, use_types_of_tfjs
 from .routine import Analysis, Routine
 from .simplifying import simplify
 from .substitutes import substitute
@@ -47,7 +47,9 @@ def compile_for_tfjs(
         inputs = {key: name for key, name in inputs.items() if node_of(name) in needed}
         main.arguments = [name for name in main.arguments if name in needed]
     main.tidy()
-    had_halves = any([use_types_of_tfjs(routine) for routine in main.family()])  # noqa: C419 (it must see all)
+    had_halves = any(map(has_halves, main.family()))
+    for routine in main.family():
+        use_types_of_tfjs(routine)
     gaps = Gaps()
     analysis = _translate(main, gaps)
     gaps.refuse()

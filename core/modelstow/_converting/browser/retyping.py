@@ -1,6 +1,7 @@
 """TF.js has one type of float, and one of integer that it computes with."""
 
 from ..._frozen import dtypes
+from ..._frozen.graph.schema import Message
 from .routine import Routine
 
 _IN_TFJS = {
@@ -11,23 +12,26 @@ _IN_TFJS = {
     }.items()
     for name in names.split()
 }
-_COARSE = {dtypes.CODES["DT_HALF"], dtypes.CODES["DT_BFLOAT16"]}
+_HALVES = {dtypes.CODES["DT_HALF"], dtypes.CODES["DT_BFLOAT16"]}
 
 
-def use_types_of_tfjs(routine: Routine) -> bool:
-    """Compute in the types that TF.js will use. Return whether the routine had floats of 16 bits."""
-    seen = set()
+def has_halves(routine: Routine) -> bool:
+    return any(value.type in _HALVES for node in routine.body for value in node.attr.values())
+
+
+def use_types_of_tfjs(routine: Routine) -> None:
+    """Compute in the types that TF.js will use, so that the check sees what a browser would."""
     for node in routine.body:
-        if node.op == "Const" or node.name in routine.values:
-            seen.add(own := node.attr["dtype"].type)
-            if own in _IN_TFJS:
-                routine.wrap_constant(node, "Cast")
-                node.attr["DstT"].type = _IN_TFJS[own]
-            continue
-        for value in node.attr.values():
-            if value.HasField("type"):
-                seen.add(value.type)
-                value.type = _IN_TFJS.get(value.type, value.type)
-            elif value.list.type:
-                value.list.type[:] = [_IN_TFJS.get(code, code) for code in value.list.type]
-    return bool(seen & _COARSE)
+        if node.op != "Const" and node.name not in routine.values:
+            for value in node.attr.values():
+                _retype(value)
+        elif wanted := _IN_TFJS.get(node.attr["dtype"].type):
+            routine.wrap_constant(node, "Cast")
+            node.attr["DstT"].type = wanted
+
+
+def _retype(attribute: Message) -> None:
+    if attribute.HasField("type"):
+        attribute.type = _IN_TFJS.get(attribute.type, attribute.type)
+    elif attribute.list.type:
+        attribute.list.type[:] = [_IN_TFJS.get(code, code) for code in attribute.list.type]

@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cache
 
+import numpy as np
+
 from ..._format.buffers import Array
 from ..._format.coercion import Tensor
 from ..._format.strings import StringTensor
@@ -92,9 +94,7 @@ class Routine:
         self.values[node.name] = value
         is_text = isinstance(value, StringTensor)
         change_op(node, "Const" if is_text or value.size <= SMALL else "Placeholder")
-        node.attr["dtype"].type = (
-            dtypes.STRING if isinstance(value, StringTensor) else dtypes.CODE_OF[value.dtype]
-        )
+        node.attr["dtype"].type = dtypes.STRING if is_text else dtypes.CODE_OF[np.dtype(value.dtype)]
         if node.op == "Placeholder":
             set_shape(node.attr["shape"].shape, value.shape)
             return
@@ -178,21 +178,20 @@ class Routine:
     def _keep_only(self, kept: list[Message]) -> None:
         self.body = Body(GraphDef(node=kept).node)
         self.values = {name: value for name, value in self.values.items() if name in self.body}
-        called = (
-            [function.name for node in kept for function in function_attributes(node)] if self.callees else []
-        )
-        self.callees = {name: self.callees[name] for name in called}
+        if self.callees:
+            called = [function.name for node in kept for function in function_attributes(node)]
+            self.callees = {name: self.callees[name] for name in called}
 
 
 class Analysis:
     """What TensorFlow knew of a routine's tensors. A rewrite keeps a node's shape, so it stays true."""
 
     def __init__(self, graph: Graph) -> None:
-        self.graph = graph
+        self._graph = graph
         self.port = cache(self._port)
 
     def _port(self, reference: str) -> Port:
-        port = self.graph.port(*port_of(reference))
+        port = self._graph.port(*port_of(reference))
         assert port, "TensorFlow has checked every reference"
         return port
 
@@ -200,4 +199,4 @@ class Analysis:
         return self.port(reference).shape
 
     def outputs_of(self, node: Message) -> list[Port]:
-        return [self.port(reference_to(node.name, at)) for at in range(self.graph.count_outputs(node.name))]
+        return [self.port(reference_to(node.name, at)) for at in range(self._graph.count_outputs(node.name))]

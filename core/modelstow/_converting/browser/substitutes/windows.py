@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from ..._frozen.graph.body import integers_in
-from ..._frozen.graph.workarounds import undilate
-from .rewrite import Rewrite
+from ...._frozen.graph.body import integers_in
+from ...._frozen.graph.workarounds import undilate
+from .rewrite import Rewrite, Rules
 
 _DEPTHWISE = "DepthwiseConv2dNative"
 
 
-def convolution(new: Rewrite) -> None:
+def _convolution(new: Rewrite) -> None:
     """Each call mends one thing, and the result is looked at again."""
     x, kernel = new.operands
     channels, per_group = ((new.analysis.shape(one) or [None] * 2)[at] for one, at in ((x, -1), (kernel, -2)))
@@ -19,12 +19,12 @@ def convolution(new: Rewrite) -> None:
     elif dilations and (strides or new.old.op == "Conv3D"):
         undilate(new)
     elif new.old.attr["padding"].s == b"SAME":
-        cut_unread_margin(new)
+        _cut_unread_margin(new)
     elif new.old.op != "Conv3D":
         _absorb_padding(new)
 
 
-def transposed_convolution(new: Rewrite) -> None:
+def _transposed_convolution(new: Rewrite) -> None:
     if set(integers_in(new.old, "dilations")) - {1}:
         undilate(new)
 
@@ -78,7 +78,7 @@ def _absorb_padding(new: Rewrite) -> None:
         node.attr["padding"].s = b"SAME"
 
 
-def cut_unread_margin(new: Rewrite) -> None:
+def _cut_unread_margin(new: Rewrite) -> None:
     """With a window shorter than its stride, `SAME` padding can be less than none.
 
     In three dimensions TF.js then starts too late. In two, its WebAssembly backend gives zeros if the other
@@ -99,3 +99,10 @@ def cut_unread_margin(new: Rewrite) -> None:
         ]
         read = new.apply("Slice", x, [0] * len(new.shape(x)), [-1, *lengths, -1])
         new.step(new.old.op, read, *others, last=True, keep=new.old.attr)
+
+
+RULES: Rules = {
+    **dict.fromkeys(["Conv2D", "Conv3D", _DEPTHWISE], _convolution),
+    **dict.fromkeys(["AvgPool3D", "MaxPool3D"], _cut_unread_margin),
+    "Conv2DBackpropInput": _transposed_convolution,
+}

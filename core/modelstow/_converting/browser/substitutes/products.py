@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from ..._frozen.graph.body import attribute
-from .rewrite import Rewrite, Size
+from ...._frozen.graph.body import attribute
+from .rewrite import Rewrite, Rules, Size
 
 type Labels = list[str]
 
 
-def einsum(new: Rewrite) -> None:
+def _einsum(new: Rewrite) -> None:
     """TF.js would multiply every pair of elements before it sums, and reads labels in lower case."""
     given, _, wanted = new.old.attr["equation"].s.decode().replace(" ", "").partition("->")
     terms = [_labels(term, len(new.shape(x))) for term, x in zip(given.split(","), new.operands, strict=True)]
@@ -59,7 +59,7 @@ def _contract(
     return product, labels
 
 
-def batch_product(new: Rewrite) -> None:
+def _batch_product(new: Rewrite) -> None:
     """Use one plain product where that will do, since only that fuses with a bias and is fast everywhere."""
     a, b = new.operands
     flips = [bool(attribute(new.old, name, "b")) for name in ("adj_x", "adj_y")]
@@ -93,3 +93,9 @@ def _repeats_whole(own: tuple[int | None, ...], other: tuple[int | None, ...]) -
     return not any(
         size == 1 and wanted != 1 for size, wanted in zip(padded[::-1], other[-3::-1], strict=False)
     )
+
+
+RULES: Rules = {
+    **dict.fromkeys(["BatchMatMulV2", "BatchMatMulV3"], _batch_product),
+    "Einsum": _einsum,
+}

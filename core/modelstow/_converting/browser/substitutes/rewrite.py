@@ -1,18 +1,21 @@
 """Replacing one node with several, knowing the shapes of its operands."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from ..._frozen.errors import UnsupportedModelError
-from ..._frozen.graph.body import data_inputs
-from ..._frozen.graph.expansion import Expansion
-from ..._frozen.graph.schema import Message
-from ..._text import quoted
-from .routine import Analysis, Routine
+from ...._frozen import dtypes
+from ...._frozen.errors import UnsupportedModelError
+from ...._frozen.graph.body import data_inputs
+from ...._frozen.graph.expansion import Expansion
+from ...._frozen.graph.schema import Message
+from ...._text import quoted
+from ..routine import Analysis, Routine
 
 type Size = int | str
 """A number, or a tensor that holds it as a vector of one."""
 type Operand = str | int | Sequence[int] | Sequence[Sequence[int]]
+type Rules = dict[str, Callable[[Rewrite], None]]
+"""What looks at the nodes of each op. It leaves alone one that is right as it is."""
 
 
 class Rewrite(Expansion):
@@ -34,12 +37,21 @@ class Rewrite(Expansion):
 
     def number(self, value: float) -> str:
         """A scalar of the type of the node's result."""
-        return self.cast(self.fraction(value, self.operands[0]), self.analysis.port(self.old.name).dtype)
+        return self.cast(self.fraction(value, self.operands[0]), self.dtype)
 
     def cast(self, x: str, dtype: int) -> str:
         node = self.step("Cast", x)
         node.attr["DstT"].type = dtype
         return str(node.name)
+
+    @property
+    def dtype(self) -> int:
+        """That of the node's result."""
+        return self.analysis.port(self.old.name).dtype
+
+    @property
+    def gives_integers(self) -> bool:
+        return "int" in dtypes.name_of(self.dtype)
 
     def shape(self, x: str) -> tuple[int | None, ...]:
         if (shape := self.analysis.shape(x)) is None:
