@@ -83,6 +83,7 @@ def test_a_folder_is_never_mixed_with_other_files(add_format, tmp_path):
         ("m.npz", {"format": "graphdef"}, "not a name for a frozen GraphDef"),
         ("model.json", {"format": "npz"}, "not a name for"),
         ("m.pb", {"quantize": "uint8"}, "unknown option 'quantize'"),
+        ("m.npz", {"weights": "w"}, "loaded already, so 'weights' cannot apply"),
     ],
 )
 def test_a_wrong_target_or_option_is_explained(tmp_path, target, options, cause):

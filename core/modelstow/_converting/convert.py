@@ -96,23 +96,21 @@ def convert(
     names = None if outputs is None else as_patterns(outputs, "outputs")
     choices = Choices(check_custom_layers(custom_layers), check_ops(allow_ops), names, sample, quantize)
     destination = open_side(target, target_options, storage_options)
-    with (
-        timed(f"Converting to {destination.name}"),
-        reporting(progress) as reporter,
-        TemporaryDirectory(prefix="modelstow-") as scratch,
-    ):
-        with naming_model(source):
-            if (read := sources.adopt(source)) is None:
+    with timed(f"Converting to {destination.name}"):
+        with naming_model(source), TemporaryDirectory(prefix="modelstow-") as scratch:
+            if (read := sources.adopt(source, signature)) is None:
                 origin = open_side(source, source_options, storage_options)
                 refuse_the_source_as_target(origin, destination)
-                read = sources.read(
-                    origin,
-                    Path(scratch),
-                    reporter,
-                    signature=signature,
-                    has_custom_layers=bool(custom_layers),
-                )
+                with reporting(progress) as reporter:
+                    read = sources.read(
+                        origin,
+                        Path(scratch),
+                        reporter,
+                        signature=signature,
+                        has_custom_layers=bool(custom_layers),
+                    )
             translated = translate(read.imported, choices)
-        saved = destination.save_with_files(translated.model, read.files, options, reporter)
+        with reporting(progress) as reporter:
+            saved = destination.save_with_files(translated.model, read.files, options, reporter)
     fields = vars(replace(saved, quantized=translated.quantized))
     return ConvertResult(**fields, max_difference=translated.max_difference, max_abs=translated.max_abs)

@@ -95,12 +95,13 @@ def export(
     kind = _format_for(storage, url, format)
     check_requirements(f"the format {kind.name!r}", kind)
     with timed(f"Exporting to {shown(url)}"), TemporaryDirectory(prefix="modelstow-") as scratch:
-        if not isinstance(source, ModelArtifacts):
+        if isinstance(source, ModelArtifacts):
+            model = _as_it_is(source, options)
+        else:
+            origin = open_side(source, source_options, shared)
+            refuse_the_source_as_target(origin, open_side(target, target_options, shared))
             options["storage_options"] = options_for(source, source_options, shared)
-            refuse_the_source_as_target(
-                open_side(source, source_options, shared), open_side(target, target_options, shared)
-            )
-        model = source if isinstance(source, ModelArtifacts) else load_aligned(source, manifest, **options)
+            model = load_aligned(source, manifest, **options)
         path = Path(scratch, f"model{next(iter(kind.suffixes), '')}")
         with naming_model(source):
             if kind.write_graph:
@@ -111,6 +112,12 @@ def export(
             _publish_folder(path, kind, storage, url) if kind.main_file else _publish_file(path, storage, url)
         )
     return ExportResult(Url(url), kind.name, size, difference)
+
+
+def _as_it_is(model: ModelArtifacts, options: LoadKeywords) -> ModelArtifacts:
+    if unused := sorted(options.keys() - {"storage_options", "progress"}):
+        raise OptionError(f"the model is loaded already, so {listing(unused)} cannot apply")
+    return model
 
 
 def _format_for(storage: Storage, url: str, name: str | None) -> FileFormat:

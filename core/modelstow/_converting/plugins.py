@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from .._errors import MissingDependencyError, ModelstowError
+from .._errors import MissingDependencyError, ModelstowError, StorageError
 from .._plugins.choice import check_requirements
 from .._plugins.file_format import FileFormat
 from .._text import printable
@@ -27,6 +27,8 @@ def calling(kind: FileFormat, failure: type[ModelstowError], problem: str) -> It
         raise
     except Exception as error:
         cause = f"{type(error).__name__}: {one_line(error)}"
+        if isinstance(error, OSError) and error.errno:
+            raise StorageError(f"a local file cannot be used: {cause}") from error
         if isinstance(error, ImportError):
             advice = " ".join(f'"{one}"' for one in dict.fromkeys(kind.requires.values()))
             raise MissingDependencyError(

@@ -32,15 +32,16 @@ class Source(NamedTuple):
     files: Mapping[str, bytes]
 
 
-def adopt(model: Any) -> Source | None:
+def adopt(model: Any, signature: str | None) -> Source | None:
     """Return None for a URL or an IO handler."""
+    if isinstance(model, str | os.PathLike) or callable(getattr(model, "load", None)):
+        return None
+    _refuse_a_signature(signature)
     if isinstance(model, ModelArtifacts):
         return Source(Imported(model), {})
     if (kind := file_format_for_object(model)) and kind.adopt:
         with calling(kind, UsageError, "the model cannot be traced"):
             return Source(kind.adopt(model), {})
-    if isinstance(model, str | os.PathLike) or callable(getattr(model, "load", None)):
-        return None
     name = f"{type(model).__module__}.{type(model).__name__}"
     raise OptionError(f"no format takes a live {name}; save it, and convert the file")
 
@@ -50,8 +51,8 @@ def read(
 ) -> Source:
     """Files that are not on this machine are fetched into `scratch`."""
     located = locate(handler.storage, handler.url) if isinstance(handler, StoreHandler) else None
-    if signature is not None and not (isinstance(located, ForeignFile) and located.format.main_file):
-        raise OptionError("only a SavedModel has signatures to choose from")
+    if not (isinstance(located, ForeignFile) and located.format.main_file):
+        _refuse_a_signature(signature)
     if not isinstance(located, ForeignFile):
         return _read_own(handler, located, progress)
     if located.format.read is None:
@@ -60,6 +61,11 @@ def read(
     with calling(located.format, CorruptModelError, f"it cannot be read as {located.format.title}"):
         imported = located.format.read(ReadRequest(fetch, signature, has_custom_layers))
     return Source(imported, _labels_in_archive(located))
+
+
+def _refuse_a_signature(signature: str | None) -> None:
+    if signature is not None:
+        raise OptionError("only a SavedModel has signatures to choose from")
 
 
 def _read_own(handler: Handler, found: FoundModel | None, progress: Progress) -> Source:

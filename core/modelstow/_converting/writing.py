@@ -29,10 +29,9 @@ def write_graph(
             run_written = kind.write_graph(graph, path)
         if run_written is None:
             return None
+        run_original = run_of(original, [info.key for info in original.outputs])
         try:
-            sample = find_sample(
-                run_original := run_of(original, [info.key for info in original.outputs]), inputs, given
-            )
+            sample = find_sample(run_original, inputs, given)
         except NoSampleError as error:
             warn("The file opens in its runtime, but %s", error)
             return None

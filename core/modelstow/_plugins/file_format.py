@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from .._format.outline import TensorInfo
 
 type Run = Callable[[Mapping[str, Any]], Mapping[str, Any]]
-"""Runs a model in its own library. It takes the inputs and gives the outputs, as arrays by their keys."""
+"""Runs a model in its own library, from its inputs in their order to its outputs. Both are by key."""
 
 
 class ReadRequest(NamedTuple):
@@ -58,7 +58,7 @@ class FrozenGraph(NamedTuple):
     outputs: tuple[TensorInfo, ...]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class FileFormat:
     """Another library's kind of file, which `convert` reads or `export` writes.
 

@@ -190,3 +190,9 @@ def test_files_of_earlier_releases():
             old.writestr(name, new.read(name).replace(b'"Orthogonal"', b'"OrthogonalInitializer"'))
     for name in ("hdf5.keras", "old.keras"):
         assert_converts(name, model)
+
+
+def test_a_time_distributed_layer_with_free_steps_is_checked_against_keras_itself(caplog):
+    model = zoo.build("tagger")
+    assert_converts(model, model, *zoo.inputs_for(model))
+    assert "own library cannot" not in caplog.text

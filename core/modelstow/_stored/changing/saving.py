@@ -43,10 +43,7 @@ def save_model(
         "Published version %s at %s; shards sent: %d, reused: %d", result.version, shown(target.url), *counts
     )
     if draft.head.graph is not None:
-        warn(
-            "No browser can load %s, as its graph is binary; `modelstow convert` writes one that can",
-            shown(target.url),
-        )
+        warn("No browser can load this model, as its graph is binary; `modelstow convert` makes one that can")
     return saved
 
 

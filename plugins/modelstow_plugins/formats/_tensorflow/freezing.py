@@ -12,9 +12,10 @@ import modelstow
 from . import Message, tf
 
 CALLS = ("PartitionedCall", "StatefulPartitionedCall")
+LOOPS = ("While", "StatelessWhile")
 _WRITES = ("Assign", "ResourceScatter", "ResourceStridedSliceAssign", "ResourceApply", "Scatter", "Rng")
 _READS = {"ReadVariableOp": "Identity", "VariableShape": "Shape", "ResourceGatherNd": "GatherNd"}
-LOOPS = ("While", "StatelessWhile")
+_NOT_TYPES = ("out_type", "frame_name", "is_constant")
 
 
 class Variable(NamedTuple):
@@ -28,15 +29,8 @@ def node_of(reference: str) -> str:
     return reference.removeprefix("^").partition(":")[0]
 
 
-def callees_of(node: Message) -> list[tuple[str, int]]:
-    """The functions that a node calls, each with the place of the input that is its first argument."""
-    first = 0 if node.op in (*CALLS, *LOOPS) else 1
-    return [
-        (one.name, first)
-        for value in node.attr.values()
-        for one in (value.func, *value.list.func)
-        if one.name
-    ]
+def callees_of(node: Message) -> list[str]:
+    return [one.name for value in node.attr.values() for one in (value.func, *value.list.func) if one.name]
 
 
 def frozen_model(
@@ -105,15 +99,10 @@ class _Freezer:
             self._rewrite(nodes, node, places)
 
     def _rewrite(self, nodes: Any, node: Message, places: Mapping[int, str]) -> None:
+        """`places` gives the variable that each of some inputs is."""
         if callees := callees_of(node):
-            for name, first in callees:
-                self._enter(self._functions[name], {at - first: variable for at, variable in places.items()})
-            for at, variable in places.items():
-                node.attr["T" if node.op in LOOPS else "Tin"].list.type[at - callees[0][1]] = self._types[
-                    variable
-                ]
-            if node.op in LOOPS:
-                _forget_shapes(node, places)
+            first = 0 if node.op in (*CALLS, *LOOPS) else 1  # A branch takes its condition first.
+            self._pass_values(node, callees, {at - first: variable for at, variable in places.items()})
         elif node.op.startswith(_WRITES) and 0 in places and node.op != "ScatterNd":
             self.written.add(places[0])
             _change(node, "Identity", node.input[:])
@@ -123,12 +112,16 @@ class _Freezer:
             axis.attr["value"].tensor.CopyFrom(tf.make_tensor_proto(node.attr["batch_dims"].i, tf.int32))
             _change(node, "GatherV2", [*node.input[:2], axis.name, *node.input[2:]], keep=["batch_dims"])
         elif node.op in _READS or node.op in ("Identity", "IdentityN", "Switch", "Enter"):
-            _change(
-                node,
-                _READS.get(node.op, node.op),
-                node.input[:],
-                keep=["out_type", "frame_name", "is_constant"],
-            )
+            _change(node, _READS.get(node.op, node.op), node.input[:], keep=_NOT_TYPES)
+
+    def _pass_values(self, call: Message, callees: Sequence[str], places: Mapping[int, str]) -> None:
+        for name in callees:
+            self._enter(self._functions[name], places)
+        types = call.attr["T" if call.op in LOOPS else "Tin"].list.type
+        for at, variable in places.items():
+            types[at] = self._types[variable]
+        if call.op in LOOPS:
+            _forget_shapes(call, places)
 
     def _enter(self, function: Message, places: Mapping[int, str]) -> None:
         arguments = function.signature.input_arg
@@ -137,10 +130,8 @@ class _Freezer:
             arguments[at].type = self._types[variable]
         self.read_directly(function.node_def, handles)
         for result in function.signature.output_arg:
-            if result.type == tf.resource.as_datatype_enum and (
-                one := handles.get(_plain(function.ret[result.name]))
-            ):
-                result.type = self._types[one]
+            if returned := handles.get(_plain(function.ret[result.name])):
+                result.type = self._types[returned]
 
 
 def _plain(reference: str) -> str:

@@ -13,6 +13,8 @@ import numpy as np
 import modelstow
 from modelstow.plugin import Imported, ReadRequest, check_unpacked, quoted
 
+WEIGHTS = "model.weights.h5"
+
 
 def read_h5(request: ReadRequest) -> Imported:
     path = request.fetch("")
@@ -30,7 +32,7 @@ def read_h5(request: ReadRequest) -> Imported:
 
 def layers_model_of(path: Path) -> modelstow.ModelArtifacts:
     """Read a `.keras` file."""
-    with zipfile.ZipFile(path) as archive, h5py.File(io.BytesIO(archive.read("model.weights.h5"))) as file:
+    with zipfile.ZipFile(path) as archive, h5py.File(io.BytesIO(archive.read(WEIGHTS))) as file:
         arrays = _arrays_in(file, "", path.stat().st_size)
         weights = {
             name: array for name, array in arrays.items() if not name.startswith(("optimizer/", "metrics/"))

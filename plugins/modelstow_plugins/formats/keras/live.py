@@ -66,8 +66,8 @@ class _Caller:
 
     def run(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """It does not use the traced graph, so that a fault of tracing shows as a difference."""
-        pairs = zip(self.input_keys, self.specs, strict=True)
-        inputs = [keras.ops.convert_to_tensor(given[key], spec.dtype.name) for key, spec in pairs]
+        pairs = zip(given.values(), self.specs, strict=True)
+        inputs = [keras.ops.convert_to_tensor(value, spec.dtype.name) for value, spec in pairs]
         results = self.call(*inputs)
         arrays = map(keras.ops.convert_to_numpy, tf.nest.flatten(results))
         return dict(zip(self.output_keys(results), arrays, strict=True))

@@ -8,7 +8,7 @@ from typing import Any
 import modelstow
 from modelstow.plugin import Imported, ReadRequest, check_unpacked, listing
 
-from .as_layers import layers_model_of, version_of
+from .as_layers import WEIGHTS, layers_model_of, version_of
 
 
 def read(request: ReadRequest) -> Imported:
@@ -17,6 +17,8 @@ def read(request: ReadRequest) -> Imported:
     with zipfile.ZipFile(path) as archive:
         check_unpacked(sum(entry.file_size for entry in archive.infolist()), path.stat().st_size)
         config, version = json.loads(archive.read("config.json")), version_of(archive)
+        if WEIGHTS not in archive.namelist():  # Keras would turn to a .npz, which may hold pickles.
+            raise modelstow.CorruptModelError(f"it is not a whole Keras model: it has no {WEIGHTS}")
     if request.has_custom_layers or version.startswith("2."):
         return Imported(layers_model_of(path))
     if refused := sorted(set(_layers_with_code(config))):
@@ -34,7 +36,7 @@ def read(request: ReadRequest) -> Imported:
 def _layers_with_code(part: Any) -> Iterator[str]:
     """Keras refuses most of these too, unless the program has switched that off."""
     if isinstance(part, dict):
-        if part.get("class_name") in ("Lambda", "TFSMLayer", "TorchModuleWrapper"):
+        if part.get("class_name") in ("Lambda", "__lambda__", "TFSMLayer", "TorchModuleWrapper"):
             yield part["class_name"]
         part = [value for key, value in part.items() if key != "compile_config"]
     for item in part if isinstance(part, list) else ():

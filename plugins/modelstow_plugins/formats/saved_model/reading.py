@@ -88,7 +88,7 @@ def _part_behind(whole: Message, tensors: Iterable[str]) -> Message:
     while callers:
         node = callers.pop()
         node.ClearField("device")
-        for name in (node.op, *(name for name, _ in callees_of(node))):
+        for name in (node.op, *callees_of(node)):
             if name in functions:
                 part.library.function.append(functions.pop(name))
                 callers += part.library.function[-1].node_def
