@@ -18,6 +18,7 @@ from .plugins import one_line
 # For a free batch size, and for any other free size. Networks for pictures have a least size, or a multiple.
 _FREE_SIZES = ((2, 32), (2, 224), (1, 32), (1, 224), (1, 4096), (1, 4), (1, 1))
 _COLOURS = 3
+_FAINT = 1 / 16
 _MOST_ELEMENTS = 1 << 26
 _TEXTS = (b"a sample of text", b"and one more")
 
@@ -93,6 +94,8 @@ def _shape(info: TensorInfo, batch: int, other: int) -> tuple[int, ...]:
 def _values(info: TensorInfo, shape: tuple[int, ...], random: np.random.Generator) -> Any:
     """Numbers from 0 up to 2 do for pixels and features, and are tokens in any vocabulary."""
     numbers = np.asarray(random.random(shape, np.float32) * 2)
+    if info.dtype.startswith("float") and len(shape) > 1:
+        numbers[1:] *= _FAINT  # Loud noise can saturate a softmax, which would then hide any difference.
     if info.dtype == "string":
         return np.asarray(np.array(_TEXTS, object)[numbers.astype(int)], object)
     return np.asarray(numbers >= 1) if info.dtype == "bool" else numbers.astype(info.dtype)
