@@ -34,6 +34,7 @@ nav:
   - strings.md
   - running.md
   - layers.md
+  - converting.md
   - deploying.md
   - command.md
   - plugins.md

@@ -33,7 +33,7 @@ def test_python_examples(page, checkout):
 def test_quoted_files_are_current():
     """Each of these files has a test of its own."""
     quotes = re.findall(r"<!-- file: (.*?) -->\n```\w+\n(.*?)```", "".join(PAGES.values()), re.DOTALL)
-    assert len(quotes) == 5
+    assert len(quotes) == 6
     for name, text in quotes:
         assert text == (ROOT / "docs/examples" / name).read_text(), name
 

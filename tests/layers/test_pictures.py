@@ -1,6 +1,7 @@
 """`modelstow run` with pictures and label files."""
 
 import json
+import shutil
 import sys
 
 import numpy as np
@@ -60,6 +61,12 @@ def test_teachable_machines_metadata_gives_the_range_the_crop_and_the_labels(tmp
     assert lines[3:7] == ["picture label score", "wide.png green 1", "wide.png blue 0", "wide.png red -1"]
     assert lines[7].startswith("blue.JPG blue")
     assert "wide.png green 254" in run("-i", wide, "--pixel-range", "0,255")
+
+
+def test_teachable_machines_zip_runs_as_it_was_downloaded(tmp_path):
+    save_colour_namer(tmp_path, {"metadata.json": TEACHABLE_MACHINE})
+    archive = shutil.make_archive("tm-my-image-model", "zip", "model")
+    assert "green.png green 1" in run("-i", picture("green.png", [[(0, 254, 0)] * 4] * 4), model=archive)
 
 
 def test_ml5s_metadata_gives_the_range_and_the_order_of_the_labels(tmp_path):
