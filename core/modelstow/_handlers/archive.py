@@ -13,6 +13,7 @@ from .._errors import (
     ConflictError,
     CorruptModelError,
     ModelNotFoundError,
+    ModelstowError,
     OptionError,
     TargetExistsError,
     UsageError,
@@ -31,7 +32,7 @@ from .._stored.model import origin_ids_of
 from .._stored.options import CopyOptions, SaveOptions
 from .._stored.reading.attempt import ModelReader
 from .._stored.results import SaveResult
-from .._text import Url, listing
+from .._text import Url, listing, quoted
 from .._workers import rehearsal
 from .store import StoreHandler
 
@@ -77,52 +78,64 @@ class ArchiveHandler(StoreHandler):
             raise OptionError(
                 f"{self.name}: an archive has one version, so it cannot obey {' or '.join(refused)}"
             )
-        is_taken = self._is_taken()
-        if is_taken and not options.overwrite:
-            raise with_url(ConflictError, self.url, "it exists, and overwrite is off")
+        head = self._head()
+        if head and not options.overwrite:
+            raise self._conflict()
         with TemporaryDirectory(prefix="modelstow-") as scratch:
             folder, packed = Path(scratch, "model"), Path(scratch, "archive")
+            staging = StoreHandler(open_url(folder, {"scratch": True}))
             with rehearsal():
-                result = fill(
-                    StoreHandler(open_url(folder, {"scratch": True})), replace(options, shard_names="plain")
-                )
+                result = fill(staging, replace(options, shard_names="plain"))
             files = {file.relative_to(folder).as_posix(): file for file in _files_below(folder)}
-            if is_taken:
+            if head:
                 self._refuse_a_loss(files, origin_ids)
             pack(files, packed, as_zip=self.storage.split(self.url)[1].lower().endswith(".zip"))
-            upload(packed, self.storage, self.url, overwrite=options.overwrite)
+            try:
+                upload(packed, self.storage, self.url, overwrite=options.overwrite and head is not None)
+            except TargetExistsError:
+                if options.overwrite:
+                    raise
+                raise self._conflict() from None
         return replace(result, url=Url(self.url))
 
-    def _is_taken(self) -> bool:
+    def _conflict(self) -> ModelstowError:
+        return with_url(ConflictError, self.url, "it exists, and overwrite is off")
+
+    def _head(self) -> bytes | None:
+        """The first bytes of what is there now. None if it cannot be read, and so must not be replaced."""
         try:
-            return bool(read_head(self.storage, self.url)[0])
-        except ModelNotFoundError, AccessDeniedError:  # Without the right to list, S3 says the latter.
-            return False
+            return read_head(self.storage, self.url)[0]
+        except ModelNotFoundError:
+            return b""
+        except AccessDeniedError:  # Without the right to list, S3 says this of a missing file too.
+            return None
 
     def _refuse_a_loss(self, new_paths: Collection[str], origin_ids: frozenset[str]) -> None:
         """An archive is replaced only if nothing but its model would go."""
-        advice = "choose another name, or delete it with another tool"
         try:
             archive = Archive(self.storage, self.url)
             old = archive.locate()
-            own_files = _files_of(old) if isinstance(old, FoundModel) else set()
+            outline = old.manifest.outline() if isinstance(old, FoundModel) and old.manifest else None
         except CorruptModelError, ModelNotFoundError, UsageError:
-            raise with_url(TargetExistsError, self.url, f"it exists and is not one model; {advice}") from None
-        if isinstance(old, FoundModel) and origin_ids & origin_ids_of(old):
+            outline = None
+        if outline is None or not isinstance(old, FoundModel):
+            raise self._taken("it exists and is not one model")
+        if outline.record.label:
+            raise self._taken(f"its model is labelled {quoted(outline.record.label)}")
+        if origin_ids & origin_ids_of(old):
             cause = "only some weights were loaded from this model, so saving over it would lose the others"
             raise with_url(UsageError, self.url, cause)
-        folder = archive.storage.split(old.url)[0]
-        replaced = own_files | {folder + path for path in new_paths}
+        folder = archive.storage.split(old.home.url)[0]
+        paths = filter(None, map(inside_folder, [*outline.files, *new_paths]))
+        replaced = {old.url, old.home.url, *(folder + path for path in paths)}
         if lost := [path for path in archive.paths if archive.root + path not in replaced]:
-            raise with_url(TargetExistsError, self.url, f"it also holds {listing(lost)}; {advice}")
+            raise self._taken(f"it also holds {listing(lost)}")
+
+    def _taken(self, cause: str) -> ModelstowError:
+        return with_url(
+            TargetExistsError, self.url, f"{cause}; choose another name, or delete it with another tool"
+        )
 
 
 def _files_below(folder: Path) -> list[Path]:
     return sorted(file for file in folder.rglob("*") if file.is_file())
-
-
-def _files_of(model: FoundModel) -> set[str]:
-    if (manifest := model.manifest) is None:
-        return {model.url}
-    paths = filter(None, map(inside_folder, manifest.outline().files))
-    return {model.url, manifest.url, *map(manifest.beside, paths)}

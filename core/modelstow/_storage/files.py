@@ -4,12 +4,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
-from .._errors import ConflictError, TargetExistsError
 from .._format import limits
 from .._format.diagnosis import HEAD_BYTES
 from .._plugins.store import Download, Upload
 from .._workers import checkpoint, point_of_no_return
-from .errors import guarded, naming_file, with_url
+from .errors import guarded, naming_file
 from .progress import Progress
 from .reader import SLICE, Reader
 from .storage import Storage
@@ -57,9 +56,4 @@ def upload(path: Path, storage: Storage, url: str, *, overwrite: bool = True, pu
         exclusive=not overwrite,
         access=storage.access(url),
     )
-    try:
-        storage.write(url, whole)
-    except TargetExistsError:
-        if overwrite:
-            raise
-        raise with_url(ConflictError, url, "it exists, and overwrite is off") from None
+    storage.write(url, whole)

@@ -26,8 +26,9 @@ class Archive:
         """Find the only model at or below a path. Other libraries' files count if there is no model."""
         wanted = inside_folder(path) if path else ""
         paths = [one for one in self.paths if not wanted or one == wanted or one.startswith(f"{wanted}/")]
-        if wanted is None or not paths:
+        if wanted is None or (wanted and not paths):
             raise with_url(ModelNotFoundError, self.root + path, "the archive has no such file or folder")
+        paths = [one for one in paths if "/._" not in f"/{one}"]  # macOS adds a note for each file.
         if wanted and (usual := f"{wanted}/{MANIFEST}") in paths:
             paths = [usual]
         models = [one for one in paths if self._is_manifest(one, is_named=one == wanted)]

@@ -16,6 +16,7 @@ from modelstow import CorruptModelError, ModelNotFoundError, TargetExistsError, 
 from modelstow._format import limits
 from modelstow._storage.archives.packing import pack
 from tests.support.models import assert_weights, foreign_files, legacy_files, mixed, weights, write_files
+from tests.support.stores import DictStore
 
 LABELS = json.dumps({"labels": ["cat", "dog"]}).encode()
 
@@ -50,6 +51,7 @@ SHAPES = {
         **below("package/dist/", files),
     },
     "macOS": lambda files: {**below("m/", files), "__MACOSX/m/._model.json": b"\0\5\x16\7"},
+    "absolute": lambda files: below("/home/me/m/", files),
     "Windows": lambda files: below("My model\\", files),
     "renamed": lambda files: {name.replace("model.json", "face.json"): data for name, data in files.items()},
 }
@@ -106,6 +108,7 @@ def flipped(data, at):
 
 FILES = foreign_files(weights())
 SHARDLESS = {"model.json": FILES["model.json"]}
+SHARDS = {name: data for name, data in FILES.items() if name not in SHARDLESS}
 BAD = {
     "cut zip": (zipped(FILES)[:-100], CorruptModelError, "damaged, cut short"),
     "cut tar": (tarred(FILES)[:-100], CorruptModelError, "damaged, cut short"),
@@ -115,7 +118,7 @@ BAD = {
     "a login page": (b"<!doctype html><html>", CorruptModelError, "HTML page"),
     "no model": (zipped({"cat.jpg": b"1"}), ModelNotFoundError, "no model, but only 'cat.jpg'"),
     "no shards": (zipped(SHARDLESS), ModelNotFoundError, "m.zip/group1-shard1of3.bin"),
-    "shards outside": (zipped(below("../", FILES) | SHARDLESS), ModelNotFoundError, "shard1of3"),
+    "shards outside": (zipped(below("../", SHARDS) | SHARDLESS), ModelNotFoundError, "shard1of3"),
     "a damaged manifest": (
         zipped({"model.json": b"{"}),
         CorruptModelError,
@@ -205,6 +208,7 @@ def test_an_archive_is_replaced_only_if_nothing_else_would_be_lost(tmp_path):
         "labelled.zip": zipped({**FILES, "notes.txt": b"mine"}),
         "two.zip": zipped(below("a/", FILES) | below("b/", FILES)),
         "keras.zip": zipped({"model.h5": b"1"}),
+        "odd.zip": zipped({**FILES, "../notes.txt": b"mine"}),
         "text.zip": b"not an archive",
     }
     for name, data in archives.items():
@@ -264,3 +268,26 @@ def test_a_save_that_is_cancelled_while_it_packs_writes_nothing(tmp_path, monkey
     monkeypatch.setattr("modelstow._handlers.archive.pack", slow_pack)
     asyncio.run(main())
     assert not list(tmp_path.iterdir())
+
+
+def test_a_labelled_version_and_an_unreadable_archive_are_not_replaced(tmp_path, register):
+    modelstow.save(weights(), tmp_path / "m", label="v1")
+    with pytest.raises(TargetExistsError, match="labelled 'v1'"):
+        modelstow.save(weights(1), shutil.make_archive(tmp_path / "m", "zip", tmp_path / "m"))
+
+    class DropBox(DictStore):
+        def read(self, url):
+            raise PermissionError(url)
+
+        def stow_upload(self, url, upload):
+            if upload.exclusive and url in self.objects:
+                raise FileExistsError(url)
+            self.write(url, b"".join(upload.chunks))
+
+    objects = {}
+    register("drop", lambda url: DropBox(objects))
+    modelstow.save(weights(), "drop://m.zip")
+    first = dict(objects)
+    with pytest.raises(TargetExistsError):
+        modelstow.save(weights(1), "drop://m.zip")
+    assert objects == first

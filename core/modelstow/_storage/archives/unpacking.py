@@ -16,7 +16,6 @@ from xxhash import xxh3_128
 
 from ..._errors import CorruptModelError, ModelstowError
 from ..._format import limits
-from ..._format.shards import inside_folder
 from ..._plugins.store import Download
 from ..._text import printable
 from ..._workers import checkpoint
@@ -55,10 +54,9 @@ def members_of(file: IO[bytes]) -> Members:
         return _tar_members(_Metered(stream, packed_size))
 
 
-def _path_of(name: str) -> str | None:
-    """None for a name that leads outside, and for the notes that macOS adds."""
-    path = inside_folder(name)
-    return None if path is None or posixpath.basename(path).startswith("._") else path
+def _path_of(name: str) -> str:
+    """No name is ever used on a disk, so one that leads outside does no harm."""
+    return posixpath.normpath(name.replace("\\", "/")).lstrip("/")
 
 
 def _zip_members(archive: zipfile.ZipFile, packed_size: int) -> Members:
@@ -74,7 +72,7 @@ def _zip_members(archive: zipfile.ZipFile, packed_size: int) -> Members:
         return Download(stream=stream, size=entry.file_size, ranged=False, version=str(entry.CRC))
 
     files = [entry for entry in entries if not entry.filename.endswith(("/", "\\"))]
-    return {path: partial(open_member, entry) for entry in files if (path := _path_of(entry.filename))}
+    return {_path_of(entry.filename): partial(open_member, entry) for entry in files}
 
 
 class _ZipStream:
@@ -148,8 +146,7 @@ def _tar_members(stream: _Metered) -> Members:
             total += entry.size
             limits.check(number, limits.ARCHIVE_MEMBERS, "files in an archive")
             limits.check_unpacked(total, stream.packed_size)
-            if (path := _path_of(entry.name)) is None:
-                continue
+            path = _path_of(entry.name)
             if entry.isfile() and (content := archive.extractfile(entry)):
                 files[path] = _Unpacked(spool, content).open
             elif entry.islnk() or entry.issym():
