@@ -1,6 +1,7 @@
 """`convert` on sources that need only libtensorflow."""
 
 import asyncio
+import itertools
 import zipfile
 from pathlib import Path
 
@@ -29,6 +30,7 @@ from tests.support.needs import ROOT, require
 
 COLOURS = ROOT / "docs/examples/colours"
 X = noise(5, 3)
+CALLS = itertools.count(1)
 
 
 @pytest.fixture(autouse=True)
@@ -104,7 +106,7 @@ def test_the_reported_difference_includes_quantizing_and_a_lone_number_stays_exa
         (lambda y: y * 1.01, "'scores' is off by"),
         (lambda y: y[:1], r"has the shape \(2, 2\) in place of \(1, 2\)"),
         (lambda y: y * np.nan, "NaN or infinity"),
-        (lambda y: y + np.random.default_rng().random(), "the model is random"),
+        (lambda y: y + next(CALLS), "the model is random"),
     ],
 )
 def test_a_result_that_disagrees_with_its_source_is_not_written(add_format, change, cause):

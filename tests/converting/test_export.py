@@ -1,6 +1,7 @@
 """`export` as far as it needs only libtensorflow."""
 
 import asyncio
+import json
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 
 import modelstow
 from modelstow import UnsupportedModelError, UsageError
+from modelstow.plugin import Imported
 from tests.core.frozen.graphs import artifacts, const, dense, node, noise, placeholder, require_library
 from tests.support.models import write_files
 
@@ -101,3 +103,12 @@ def test_a_missing_library_and_a_tie_are_named(add_format):
         modelstow.export(dense(), "m.toy")
     add_format(name="best", suffixes=[".toy", ".pb"], write_graph=writing(None), priority=1)
     assert {modelstow.export(dense(), name).format for name in ("m.toy", "m.pb")} == {"best"}
+
+
+def test_a_format_whose_files_are_json_is_not_taken_for_a_manifest(add_format):
+    add_format(
+        read=lambda request: Imported(modelstow.ModelArtifacts(json.loads(request.fetch("").read_bytes())))
+    )
+    Path("m.toy").write_text('{"w": [1, 2]}')
+    modelstow.convert("m.toy", "web")
+    assert modelstow.load("web").weights["w"].tolist() == [1, 2]

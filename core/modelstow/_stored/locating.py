@@ -51,7 +51,7 @@ def _head_of(storage: Storage, url: str) -> bytes:
 
 
 def _by_name(storage: Storage, url: str) -> Located | None:
-    """Return None if the content belies the name, as a manifest or an error page does."""
+    """Return None if the content belies the name, as an error page does, or if it may be a manifest."""
     name, head = storage.split(url)[1], _head_of(storage, url)
     if names_a_file(storage, url):
         return _by_bytes(storage, url, head)
@@ -73,17 +73,24 @@ def _by_bytes(storage: Storage, url: str, head: bytes) -> Located | None:
 def _second_look(storage: Storage, url: str, failure: ModelstowError) -> Located | None:
     """See whether a URL at which there is no model is something else that we know."""
     if isinstance(failure, CorruptModelError):
-        return _by_bytes(storage, url, _head_if_any(storage, url))
+        head, kind = _head_if_any(storage, url), file_format_for_name(storage.split(url)[1])
+        return (
+            ForeignFile(kind, storage, url)
+            if kind and looks_like_json(head)
+            else _by_bytes(storage, url, head)
+        )
     archive, path = split_at_archive(url)
     if archive != url:
         is_archive = _head_if_any(storage, archive).startswith(_ARCHIVE_STARTS)
         return _in_archive(storage, archive, path) if is_archive else None
-    if names_a_file(storage, url):
-        return None
+    return None if names_a_file(storage, url) else _by_its_main_file(storage, storage.as_folder(url))
+
+
+def _by_its_main_file(storage: Storage, folder: str) -> ForeignFile | None:
     for kind in folder_formats():
-        main_file = storage.join(storage.as_folder(url), str(kind.main_file))
-        if kind is file_format_for_bytes(_head_if_any(storage, main_file)):
-            return ForeignFile(kind, storage, main_file)
+        head = _head_if_any(storage, url := storage.join(folder, str(kind.main_file)))
+        if head and (kind.recognize is None or kind.recognize(head)):
+            return ForeignFile(kind, storage, url)
     return None
 
 
