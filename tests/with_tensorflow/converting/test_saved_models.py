@@ -141,3 +141,13 @@ def test_variables_in_several_files_at_a_url(make_folder):
     site.put({str(file): file.read_bytes() for file in Path("m").rglob("*") if file.is_file()})
     modelstow.convert(f"{site.url}m", "web")
     assert_runs_in_tfjs(expected)
+
+
+def test_a_list_that_is_written_inside_a_branch_is_refused():
+    def collects(weights, x):
+        rows = tf.TensorArray(tf.float32, 1)
+        return tf.cond(x[0, 0] > 0, lambda: rows.write(0, x * 2), lambda: rows.write(0, -x)).stack()
+
+    save(only=collects)
+    with pytest.raises(UnsupportedModelError, match="list inside a branch"):
+        modelstow.convert("m", "web")

@@ -5,9 +5,11 @@ from collections import Counter
 import numpy as np
 
 from ..._frozen import dtypes
+from ..._frozen.errors import UnsupportedModelError
 from ..._frozen.graph.body import change_op, control_inputs, data_inputs, node_of
 from ..._frozen.graph.schema import Message
 from ..._frozen.graph.shapes import Shape
+from ..._text import quoted
 from .branches import IFS
 from .routine import Analysis, Routine, reference_to, set_shape
 
@@ -84,15 +86,20 @@ def _bind(
 
 
 def return_what_tfjs_would_free(routine: Routine) -> None:
-    """When a loop's body ends, TF.js frees all that it does not return, even a tensor that is in a list."""
-    for loop in routine.body:
-        if loop.op not in LOOPS:
-            continue
-        body = routine.callee(loop, "body")
-        items = [node.input[_ITEMS[node.op]] for node in body.body if node.op in _ITEMS]
-        for item in dict.fromkeys(items):
-            if item not in body.results and item not in body.arguments and item not in body.values:
-                _carry(routine, loop, item)
+    """When a function ends, TF.js frees all that it does not return, even a tensor that is in a list."""
+    for node in routine.body:
+        if node.op in LOOPS:
+            for item in _doomed_items(routine.callee(node, "body")):
+                _carry(routine, node, item)
+        elif node.op in IFS and any(map(_doomed_items, _callees(routine, node))):
+            raise UnsupportedModelError(
+                f"TF.js cannot write to a list inside a branch, as {quoted(node.name)} does", [node.op]
+            )
+
+
+def _doomed_items(function: Routine) -> list[str]:
+    items = dict.fromkeys(node.input[_ITEMS[node.op]] for node in function.body if node.op in _ITEMS)
+    return [item for item in items if item not in (*function.results, *function.arguments, *function.values)]
 
 
 def _carry(routine: Routine, loop: Message, item: str) -> None:

@@ -18,6 +18,7 @@ _FUSED = {
 _ACTIVATIONS = ("Relu", "Relu6", "Elu", "Sigmoid")
 _VIEWS = ("Reshape", "Squeeze", "ExpandDims")
 _SUMS = ("Add", "AddV2")
+_ARITHMETIC = (*_SUMS, "Sub", "Mul", "RealDiv", "Prelu")
 
 
 def fuse(routine: Routine, analysis: Analysis) -> None:
@@ -97,9 +98,8 @@ class _Chain:
         self._write()
 
     def _absorb(self, step: Message, x: str) -> bool:
-        if (
-            step.op == "LeakyRelu" and self._linear.op != "DepthwiseConv2dNative"
-        ):  # There TF.js loses the slope.
+        """After a depthwise convolution, TF.js would lose the slope of a LeakyRelu."""
+        if step.op == "LeakyRelu" and self._linear.op != "DepthwiseConv2dNative":
             self._linear.attr["leakyrelu_alpha"].f = step.attr["alpha"].f
         elif step.op not in _ACTIVATIONS:
             return self._absorb_constant(step, x)
@@ -107,11 +107,7 @@ class _Chain:
         return True
 
     def _absorb_constant(self, step: Message, x: str) -> bool:
-        found = (
-            _with_constant(self._routine, step)
-            if step.op in (*_SUMS, "Sub", "Mul", "RealDiv", "Prelu")
-            else None
-        )
+        found = _with_constant(self._routine, step) if step.op in _ARITHMETIC else None
         if found is None or (vector := self._for_each_channel(found[1], x)) is None:
             return False
         if step.op == "Prelu":
@@ -154,10 +150,8 @@ class _Chain:
         linear.op = _FUSED[linear.op]
 
     def _scaled_kernel(self) -> Array:
-        kernel, factors = (
-            np.asarray(self._routine.values[self._linear.input[1]]),
-            self._scale.astype(np.float32),
-        )
+        kernel = np.asarray(self._routine.values[self._linear.input[1]])
+        factors = self._scale.astype(np.float32)
         if self._linear.op == "DepthwiseConv2dNative":
             factors = factors.reshape(kernel.shape[-2:])
         scaled: Array = kernel * factors

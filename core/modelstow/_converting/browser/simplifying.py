@@ -65,12 +65,8 @@ def _same_as(routine: Routine, node: Message, analysis: Analysis) -> str | None:
     if node.op == "Transpose" and (order := routine.array(others[0])) is not None:
         return first if order.tolist() == list(range(order.size)) else None
     if node.op in _NEUTRAL:
-        orders = (
-            [(first, others[0])]
-            if node.op in ("Sub", "RealDiv")
-            else [(first, others[0]), (others[0], first)]
-        )
-        for operand, other in orders:
+        orders = [(first, others[0]), (others[0], first)]
+        for operand, other in orders[:1] if node.op in ("Sub", "RealDiv") else orders:
             value = routine.array(other)
             if value is not None and value.shape == () and value == _NEUTRAL[node.op]:
                 return operand
@@ -144,12 +140,9 @@ def _fold_constants(routine: Routine, analysis: Analysis) -> bool:
     constant = set(routine.values)
     folded = []
     for node in routine.ordered():
-        is_ready = (
-            node.name not in constant
-            and not control_inputs(node)
-            and constant.issuperset(map(node_of, node.input))
-        )
-        if is_ready and (node.op == "Const" or _is_worth_folding(routine, node, analysis)):
+        if node.name in constant or control_inputs(node) or not constant.issuperset(map(node_of, node.input)):
+            continue
+        if node.op == "Const" or _is_worth_folding(routine, node, analysis):
             folded.append(node)
             constant.add(node.name)
     if not folded:
