@@ -51,8 +51,9 @@ class ArchiveHandler(StoreHandler):
     def save_with_files(
         self, model: ModelArtifacts, files: Mapping[str, bytes], options: SaveOptions, progress: Progress
     ) -> SaveResult:
+        origin_ids = contents_of(model).origin_ids
         return self._write(
-            lambda folder, plain: folder.save_with_files(model, files, plain, progress), options
+            lambda folder, plain: folder.save_with_files(model, files, plain, progress), options, origin_ids
         )
 
     def receive_copy(

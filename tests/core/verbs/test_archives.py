@@ -217,8 +217,11 @@ def test_an_archive_is_replaced_only_if_nothing_else_would_be_lost(tmp_path):
         assert (tmp_path / name).read_bytes() == data
 
     (path := tmp_path / "m.zip").write_bytes(zipped(below("m/", FILES)))
-    with pytest.raises(UsageError, match="only some weights"):
-        modelstow.save(modelstow.load(path, weights="w0"), path)
+    before = path.read_bytes()
+    for write in (modelstow.save, modelstow.convert):
+        with pytest.raises(UsageError, match="only some weights"):
+            write(modelstow.load(path, weights="w0"), path)
+        assert path.read_bytes() == before
     with pytest.raises(modelstow.ConflictError):
         modelstow.save(weights(1), path, overwrite=False)
     path.chmod(0o600)
