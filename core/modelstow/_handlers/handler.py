@@ -112,10 +112,6 @@ class Handler(ABC):
     def list_models(self) -> list[ModelInfo]:
         raise needs_a_store(self.name)
 
-    def identity(self) -> str | None:
-        """Text that is the same for every spelling of this place, if it is a file or a folder."""
-        return None
-
 
 def check_saveable(model: object) -> None:
     if not isinstance(model, ModelArtifacts | Mapping):

@@ -60,9 +60,6 @@ class StoreHandler(Handler):
     def name(self) -> str:
         return shown(self.opened.url)
 
-    def identity(self) -> str:
-        return self.storage.identity(self.url)
-
     # As a source
 
     def load(self, options: LoadOptions, progress: Progress) -> ModelArtifacts:
