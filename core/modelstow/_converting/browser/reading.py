@@ -1,20 +1,18 @@
 """From a checked model to routines, with every plain call replaced by the nodes of its function."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import count
 
 from ..._errors import CorruptModelError
-from ..._frozen.graph.body import Body, attribute, change_op, control_inputs, data_inputs, node_of
+from ..._frozen.graph.body import Body, attribute, change_op, control_inputs, data_inputs, node_of, renamed
 from ..._frozen.graph.completion import complete_attributes
-from ..._frozen.graph.functions import function_attributes
+from ..._frozen.graph.functions import CALL_OPS, function_attributes
 from ..._frozen.graph.importer import CheckedModel, use_standard_ops
 from ..._frozen.graph.inlining import inline
 from ..._frozen.graph.schema import Message
 from ..._text import quoted
 from .routine import SMALL, Routine, reference_to
-
-_CALLS = ("PartitionedCall", "StatefulPartitionedCall")
 
 
 class Reader:
@@ -62,8 +60,8 @@ class Reader:
             else:
                 copy.MergeFrom(type(node)(attr=node.attr))
         for node in routine.body:
-            if node.op in _CALLS or node.op in self._functions:
-                name = node.attr["f"].func.name if node.op in _CALLS else node.op
+            if node.op in CALL_OPS or node.op in self._functions:
+                name = node.attr["f"].func.name if node.op in CALL_OPS else node.op
                 splice(routine, node, self._function(name), data_inputs(node))
                 continue
             for function in function_attributes(node):
@@ -101,16 +99,12 @@ def splice(routine: Routine, call: Message, callee: Routine, arguments: Sequence
         raise CorruptModelError(f"node {quoted(call.name)} has the wrong number of inputs for its function")
     waits = control_inputs(call)
     copies = {node.name: routine.body.add(node.name, node.op) for node in callee.body}
+    names = {name: copy.name for name, copy in copies.items()}
     for node in callee.body:
-        inputs = [_moved(one, copies) for one in node.input]
+        inputs = [renamed(one, names) for one in node.input]
         copies[node.name].MergeFrom(type(node)(input=inputs or waits, attr=node.attr))
     for name, argument in zip(callee.arguments, arguments, strict=True):
         change_op(copies[name], "Identity", argument)
     routine.values |= {copies[name].name: value for name, value in callee.values.items()}
     routine.callees |= callee.callees
-    change_op(call, "IdentityN", *(_moved(one, copies) for one in callee.results))
-
-
-def _moved(reference: str, copies: Mapping[str, Message]) -> str:
-    name = node_of(reference)
-    return reference.replace(name, copies[name].name, 1)
+    change_op(call, "IdentityN", *(renamed(one, names) for one in callee.results))

@@ -15,7 +15,7 @@ from ..._format.strings import StringTensor
 from ..._frozen import dtypes
 from ..._frozen.binding.graph import Port
 from ..._frozen.errors import UnsupportedModelError
-from ..._frozen.graph.body import node_of
+from ..._frozen.graph.body import renamed
 from ..._frozen.graph.schema import Message
 from ..._frozen.graph.shapes import Shape, sizes_of
 from ..._text import quoted
@@ -108,7 +108,7 @@ class _Writer:
         return {
             "signature": signature,
             "nodeDef": nodes,
-            "ret": {key: _renamed(one, names) for key, one in results.items()},
+            "ret": {key: renamed(one, names) for key, one in results.items()},
         }
 
 
@@ -133,17 +133,13 @@ def _fits_halves(values: Any) -> bool:
         return bool((values.astype(np.float16) == values).all())
 
 
-def _renamed(reference: str, names: Mapping[str, str]) -> str:
-    return reference.replace(node_of(reference), names[node_of(reference)], 1)
-
-
 def _node(routine: Routine, node: Message, names: Mapping[str, str]) -> Json:
     if node.name in routine.values:
         return {"name": names[node.name], "op": "Const", "attr": {"dtype": _attribute(node.attr["dtype"])}}
     return {
         "name": names[node.name],
         "op": node.op,
-        "input": [_renamed(one, names) for one in node.input],
+        "input": [renamed(one, names) for one in node.input],
         "attr": {
             key: _attribute(node.attr[key])
             for key in sorted(node.attr)

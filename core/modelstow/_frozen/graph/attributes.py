@@ -6,10 +6,10 @@ from ..._format.limits import ELEMENTS, RANK
 from ..._text import quoted
 from .. import dtypes
 from .body import Body, fault
+from .functions import CALL_OPS
 from .schema import Message
 
 _KEPT_HINTS = ("_lower_using_switch_merge",)
-_CALLS = ("PartitionedCall", "StatefulPartitionedCall")
 _CALL_SETTINGS = ("config", "config_proto", "executor_type")
 _MOST_PARALLEL = 64
 _TYPES = range(1, len(dtypes.CODES))
@@ -17,7 +17,7 @@ _TYPES = range(1, len(dtypes.CODES))
 
 def clean_attributes(body: Body) -> None:
     for node in body:
-        dropped = _CALL_SETTINGS if node.op in _CALLS else ()
+        dropped = _CALL_SETTINGS if node.op in CALL_OPS else ()
         for name, value in list(node.attr.items()):
             kind = value.WhichOneof("value")
             if kind is None or name in dropped or (name.startswith("_") and name not in _KEPT_HINTS):

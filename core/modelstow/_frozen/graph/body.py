@@ -1,7 +1,7 @@
 """The nodes of a graph or of one function, and the references between them."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from ..._errors import CorruptModelError
@@ -21,6 +21,12 @@ def data_inputs(node: Message) -> list[str]:
 
 def control_inputs(node: Message) -> list[str]:
     return [reference for reference in node.input[:] if reference.startswith("^")]
+
+
+def renamed(reference: str, names: Mapping[str, str]) -> str:
+    """The same output or control edge, of the node under its new name."""
+    name = node_of(reference)
+    return reference.replace(name, names[name], 1)
 
 
 def attribute(node: Message, name: str, field: str, default: Any = None) -> Any:

@@ -7,6 +7,8 @@ from ..._text import quoted
 from . import limits
 from .schema import Message
 
+CALL_OPS = ("PartitionedCall", "StatefulPartitionedCall")
+
 
 def function_attributes(node: Message) -> Iterator[Message]:
     for value in node.attr.values():

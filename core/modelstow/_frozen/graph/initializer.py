@@ -1,11 +1,12 @@
 """Joining the graph that fills a model's lookup tables to the graph that reads them."""
 
 from collections.abc import Mapping
+from functools import partial
 
 from ..._errors import CorruptModelError
 from ..._text import quoted
 from .. import dtypes
-from .body import Body, attribute, change_op, control_inputs, data_inputs, node_of
+from .body import Body, attribute, change_op, control_inputs, data_inputs, node_of, renamed
 from .functions import function_attributes
 from .schema import Message
 
@@ -27,11 +28,7 @@ def join_initializer(
         node.attr["shared_name"].s = attribute(node, "shared_name", "s") or node.name.encode()
     _copy_functions(initializer, graph)
     copies = {node.name: main.add(f"initializer/{node.name}", node.op) for node in setup}
-
-    def moved(reference: str) -> str:
-        name = node_of(reference)
-        return reference.replace(name, copies[name].name, 1)
-
+    moved = partial(renamed, names={name: copy.name for name, copy in copies.items()})
     for node in setup:
         copies[node.name].MergeFrom(type(node)(input=map(moved, node.input), attr=node.attr))
     consumed = {node_of(reference) for node in setup for reference in node.input}

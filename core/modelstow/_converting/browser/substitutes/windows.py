@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from ...._frozen.graph.body import integers_in
 from ...._frozen.graph.workarounds import undilate
+from ..routine import reference_to
 from .rewrite import Rewrite, Rules
 
 _DEPTHWISE = "DepthwiseConv2dNative"
@@ -39,9 +40,7 @@ def _ungroup(new: Rewrite, groups: int, per_group: int) -> None:
     for split in splits:
         split.attr["num_split"].i = groups
     parts = [
-        new.step(
-            new.old.op, *(f"{split.name}:{at}" if at else split.name for split in splits), keep=new.old.attr
-        ).name
+        new.step(new.old.op, *(reference_to(split.name, at) for split in splits), keep=new.old.attr).name
         for at in range(groups)
     ]
     new.finish(new.apply("ConcatV2", *parts, -1))
