@@ -22,7 +22,7 @@ from .._plugins.choice import (
 from .._plugins.file_format import FileFormat
 from .._plugins.format import CustomLayers
 from .._storage.errors import with_url
-from .._storage.files import upload
+from .._storage.files import files_below, upload
 from .._storage.opening import StorageOptions, UrlOrPath, open_storage
 from .._storage.storage import Storage
 from .._stored.options import LoadKeywords, check_load_keywords
@@ -149,7 +149,7 @@ def _publish_file(path: Path, storage: Storage, url: str) -> int:
 def _publish_folder(local: Path, kind: FileFormat, storage: Storage, url: str) -> int:
     """The main file goes last. It may replace only one that stands alone, as any other would be mixed up."""
     folder = storage.as_folder(url)
-    files = {file.relative_to(local).as_posix(): file for file in local.rglob("*") if file.is_file()}
+    files = files_below(local)
     main = files.pop(str(kind.main_file))
     present = storage.list_tree(folder) if storage.can("list") else []
     if present and (files or present != [storage.join(folder, main.name)]):

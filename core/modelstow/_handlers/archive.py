@@ -22,13 +22,13 @@ from .._format.artifacts import ModelArtifacts, contents_of
 from .._format.shards import inside_folder
 from .._storage.archives.packing import pack
 from .._storage.errors import with_url
-from .._storage.files import read_head, upload
+from .._storage.files import files_below, read_head, upload
 from .._storage.opening import open_url
 from .._storage.progress import Progress
 from .._stored.archived import Archive
 from .._stored.finding import FoundModel
 from .._stored.luggage import Luggage
-from .._stored.model import origin_ids_of
+from .._stored.model import refuse_a_part_over_its_whole
 from .._stored.options import CopyOptions, SaveOptions
 from .._stored.reading.attempt import ModelReader
 from .._stored.results import SaveResult
@@ -87,7 +87,7 @@ class ArchiveHandler(StoreHandler):
             staging = StoreHandler(open_url(folder, {"scratch": True}))
             with rehearsal():
                 result = fill(staging, replace(options, shard_names="plain"))
-            files = {file.relative_to(folder).as_posix(): file for file in _files_below(folder)}
+            files = files_below(folder)
             if head:
                 self._refuse_a_loss(files, origin_ids)
             pack(files, packed, as_zip=self.storage.split(self.url)[1].lower().endswith(".zip"))
@@ -123,9 +123,7 @@ class ArchiveHandler(StoreHandler):
             raise self._taken("it exists and is not one model")
         if outline.record.label:
             raise self._taken(f"its model is labelled {quoted(outline.record.label)}")
-        if origin_ids & origin_ids_of(old):
-            cause = "only some weights were loaded from this model, so saving over it would lose the others"
-            raise with_url(UsageError, self.url, cause)
+        refuse_a_part_over_its_whole(origin_ids, old, self.url)
         folder = archive.storage.split(old.home.url)[0]
         paths = filter(None, map(inside_folder, [*outline.files, *new_paths]))
         replaced = {old.url, old.home.url, *(folder + path for path in paths)}
@@ -136,7 +134,3 @@ class ArchiveHandler(StoreHandler):
         return with_url(
             TargetExistsError, self.url, f"{cause}; choose another name, or delete it with another tool"
         )
-
-
-def _files_below(folder: Path) -> list[Path]:
-    return sorted(file for file in folder.rglob("*") if file.is_file())

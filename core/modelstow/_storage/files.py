@@ -14,6 +14,12 @@ from .reader import SLICE, Reader
 from .storage import Storage
 
 
+def files_below(folder: Path) -> dict[str, Path]:
+    """The files in a local folder and its subfolders, in order, by their relative paths."""
+    files = sorted(file for file in folder.rglob("*") if file.is_file())
+    return {file.relative_to(folder).as_posix(): file for file in files}
+
+
 def read_head(storage: Storage, url: str) -> tuple[bytes, Download]:
     """Return a file's first bytes, and the reply that brought them."""
     with Reader(storage, url, 0, HEAD_BYTES) as reader:

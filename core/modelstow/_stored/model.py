@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 from xxhash import xxh3_128_hexdigest
 
+from .._errors import UsageError
 from .._format import manifest
 from .._format.checksums import ShardChecksums
 from .._format.info import ModelInfo, Outliner, describe
 from .._format.manifest import Manifest, ManifestGroup
 from .._format.shards import inside_folder
-from .._storage.errors import corrupt, naming_file
+from .._storage.errors import corrupt, naming_file, with_url
 from .._storage.storage import Storage
 from .._text import Url, quoted, redact
 from .finding import FoundModel
@@ -120,3 +121,10 @@ def origin_ids_of(found: FoundModel) -> frozenset[str]:
     home = found.home
     places = [home.storage.identity(url) for url in (home.url, found.kept_by) if url]
     return frozenset([*map(short_hash, places), short_hash(found.data)])
+
+
+def refuse_a_part_over_its_whole(origin_ids: frozenset[str], occupant: FoundModel, url: str) -> None:
+    """Refuse to replace a model with some of its own weights."""
+    if origin_ids and origin_ids & origin_ids_of(occupant):
+        cause = "only some weights were loaded from this model, so saving over it would lose the others"
+        raise with_url(UsageError, url, cause)

@@ -14,7 +14,7 @@ from ..._storage.errors import with_url
 from ..._storage.progress import Progress
 from ..._text import Url, shown
 from ..finding import FoundModel, ManifestFile, read_if_present
-from ..model import origin_ids_of
+from ..model import refuse_a_part_over_its_whole
 from ..options import SaveOptions
 from ..results import SaveResult
 from .announcing import Survival, look_for
@@ -211,9 +211,7 @@ def _now() -> str:
 
 
 def _refuse_a_loss(draft: Draft, target: Target, occupant: FoundModel) -> None:
-    if draft.origin_ids and draft.origin_ids & origin_ids_of(occupant):
-        cause = "only some weights were loaded from this model, so saving over it would lose the others"
-        raise with_url(UsageError, occupant.url, cause)
+    refuse_a_part_over_its_whole(draft.origin_ids, occupant, occupant.url)
     if occupant.graph and not target.named_by_folder and not draft.head.has_topology:
         cause = (
             f"these weights would be paired with the old graph, {shown(occupant.graph.url)}; to keep that "
