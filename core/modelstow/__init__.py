@@ -4,6 +4,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from ._lazy import importer
+
 __version__ = "0.1.0"
 __all__ = [
     "AccessDeniedError",
@@ -70,21 +72,21 @@ if TYPE_CHECKING:
     from ._frozen import *  # noqa: F403
     from ._release_api import *  # noqa: F403
 else:
+    # Importing on first use keeps `import modelstow` free of numpy, and a load free of the other verbs.
     _KEPT_APART = {
         "._converting": ("ConvertResult", "ExportResult", "convert", "export"),
+        "._format.artifacts": ("ModelArtifacts",),
         "._frozen": ("FrozenModel", "InferenceError", "UnsupportedModelError", "load_frozen_model"),
+        "._plugins.backend": ("Backend", "hookimpl"),
+        "._plugins.file_format": ("FileFormat",),
+        "._plugins.format": ("Format",),
         "._release_api": ("ModelDiff", "VersionInfo", "diff", "digest", "restore", "versions"),
+        "._verbs.load": ("load",),
     }
+    _import_name = importer(__name__, _KEPT_APART, others="._api")
 
-    # Importing on first use keeps `import modelstow` and `modelstow --help` free of numpy.
     def __getattr__(name):
-        if name == "aio":
-            return import_module(".aio", __name__)
-        if name not in __all__:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        home = next((module for module, names in _KEPT_APART.items() if name in names), "._api")
-        globals()[name] = value = getattr(import_module(home, __name__), name)
-        return value
+        return import_module(".aio", __name__) if name == "aio" else _import_name(name)
 
     def __dir__():
         return __all__

@@ -1,11 +1,11 @@
 """What a plugin may need beyond the `Backend`, `Format`, `FileFormat` and `hookimpl` of `modelstow`."""
 
+from typing import TYPE_CHECKING
+
 from ._errors import BusyError, TransientError
 from ._format.limits import check_unpacked
-from ._format.npz import write_npz
-from ._format.outline import Outline
 from ._format.shards import temporary_name
-from ._format.upload import to_files
+from ._lazy import importer
 from ._plugins.file_format import FrozenGraph, Imported, ReadRequest, Run
 from ._plugins.store import (
     Access,
@@ -18,7 +18,6 @@ from ._plugins.store import (
     Upload,
 )
 from ._storage.retries import LEAST_RATE
-from ._storage.secrets import comparable_options
 from ._text import listing, printable, quoted, redact
 from ._workers import checkpoint, connection_budget, on_cancel, point_of_no_return
 
@@ -53,3 +52,17 @@ __all__ = [
     "to_files",
     "write_npz",
 ]
+
+if TYPE_CHECKING:
+    from ._format.npz import write_npz
+    from ._format.outline import Outline
+    from ._format.upload import to_files
+    from ._storage.secrets import comparable_options
+else:
+    _NOT_FOR_A_LOAD = {
+        "._format.npz": ("write_npz",),
+        "._format.outline": ("Outline",),
+        "._format.upload": ("to_files",),
+        "._storage.secrets": ("comparable_options",),
+    }
+    __getattr__ = importer(__name__, _NOT_FOR_A_LOAD)

@@ -15,8 +15,8 @@ from .._log import timed
 from .._plugins.format import CustomLayers
 from .._storage.opening import StorageOptions
 from .._storage.progress import ProgressOption, reporting
-from .._stored.options import SaveOptions, ShardNames
 from .._stored.results import SaveResult
+from .._stored.save_options import SaveOptions, ShardNames
 from . import sources
 from .sides import open_side, refuse_the_source_as_target
 from .translating import Choices, translate

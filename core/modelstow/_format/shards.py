@@ -6,7 +6,6 @@ import re
 import time
 from collections.abc import Sequence
 from itertools import pairwise
-from urllib.parse import unquote
 
 from .._errors import CorruptModelError
 from .._text import quoted, redact
@@ -101,12 +100,20 @@ def readable_by_tfjs(groups: Sequence[Sequence[int]]) -> list[list[int]]:
     return safe
 
 
+def _unescaped(path: str) -> str:
+    if "%" not in path:
+        return path
+    from urllib.parse import unquote  # Slow to import, for the few paths that need it.
+
+    return unquote(path)
+
+
 def inside_folder(path: str) -> str | None:
     """The normal form of a manifest's path, or None if any storage could take it to lead elsewhere."""
     if _SIMPLE_NAME.fullmatch(path):
         return path
     # Browsers and Windows take a backslash for a slash, and web servers undo percent-escapes.
-    normal, decoded = (posixpath.normpath(form.replace("\\", "/")) for form in (path, unquote(path)))
+    normal, decoded = (posixpath.normpath(form.replace("\\", "/")) for form in (path, _unescaped(path)))
     if "://" in path or "::" in path or _OUTSIDE.search(normal) or _OUTSIDE.search(decoded):
         return None
     name, mark, query = path.partition("?")
@@ -134,7 +141,7 @@ def check_distinct(paths: Sequence[str]) -> None:
     """Refuse a file that is named twice: a small upload could otherwise fill any amount of memory."""
     seen = set()
     for path in paths:
-        normal = inside_folder(unquote(path)) or path
+        normal = inside_folder(_unescaped(path)) or path
         if normal in seen:
             raise CorruptModelError(f"it names the shard {quoted(redact(path))} more than once")
         seen.add(normal)

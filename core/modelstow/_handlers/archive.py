@@ -29,9 +29,9 @@ from .._stored.archived import Archive
 from .._stored.finding import FoundModel
 from .._stored.luggage import Luggage
 from .._stored.model import refuse_a_part_over_its_whole
-from .._stored.options import CopyOptions, SaveOptions
 from .._stored.reading.attempt import ModelReader
 from .._stored.results import SaveResult
+from .._stored.save_options import CopyOptions, SaveOptions
 from .._text import Url, listing, quoted
 from .._workers import rehearsal
 from .store import StoreHandler

@@ -8,15 +8,16 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from .._errors import OptionError
 from .._format.artifacts import ModelArtifacts
-from .._format.info import ModelInfo
 from .._storage.opening import UrlOrPath, needs_a_store
 from .._storage.progress import Progress
-from .._stored.options import CopyOptions, LoadOptions, SaveOptions, UrlConverter
+from .._stored.options import LoadOptions, UrlConverter
 from .._stored.reading.attempt import ModelReader
-from .._stored.results import SaveResult
 
 if TYPE_CHECKING:
+    from .._format.info import ModelInfo
     from .._stored.luggage import Luggage
+    from .._stored.results import SaveResult
+    from .._stored.save_options import CopyOptions, SaveOptions
     from .._stored.versions import VersionInfo
     from .._stored.view import ModelView
 

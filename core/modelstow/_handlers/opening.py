@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from .._errors import OptionError
 from .._format.artifacts import ModelArtifacts
@@ -11,13 +11,13 @@ from .._plugins.backend import IOHandler
 from .._storage.archives import is_archive_name, mentions_an_archive
 from .._storage.opening import Opened, StorageOptions, UrlOrPath, open_url
 from .._storage.progress import Progress
-from .._stored.options import LoadOptions, SaveOptions
-from .._stored.results import SaveResult
+from .._stored.options import LoadOptions
 from .cache.settings import cache_for, is_offline
 from .handler import Handler, check_saveable
 from .store import PostingHandler, StoreHandler
-from .whole import WholeModelHandler
 
+if TYPE_CHECKING:
+    from .._stored.results import SaveResult
 type Location = UrlOrPath | IOHandler
 
 
@@ -38,6 +38,8 @@ class UrlHandler:
         return loader_for(self._handler, options).load(options, Progress())
 
     def save(self, artifacts: ModelArtifacts, /) -> SaveResult:
+        from .._stored.save_options import SaveOptions
+
         check_saveable(artifacts)
         return self._handler.save(artifacts, SaveOptions(), Progress())
 
@@ -54,11 +56,15 @@ def open_handler(location: Location, storage_options: StorageOptions | None = No
         raise OptionError(f"expected a URL, a path or an IO handler, not {type(location).__name__}")
     if storage_options:
         raise OptionError("an IO handler is already open, so it takes no storage_options")
+    from .whole import WholeModelHandler
+
     return location._handler if isinstance(location, UrlHandler) else WholeModelHandler(location)
 
 
 def _handler_for(opened: Opened) -> Handler:
     if not opened.has("read"):
+        from .whole import WholeModelHandler
+
         return WholeModelHandler.of(opened)
     if opened.has("save") and not opened.has("write"):
         return PostingHandler(opened)

@@ -10,28 +10,27 @@ from typing import TYPE_CHECKING, Any, Literal
 from .._errors import ModelNotFoundError, StorageError, UsageError
 from .._format.artifacts import Contents, ModelArtifacts, contents_of
 from .._format.group import Group
-from .._format.info import ModelInfo
 from .._plugins.choice import split_scheme
 from .._storage.errors import with_url
 from .._storage.opening import Opened, UrlOrPath, open_storage, scheme_and_url
 from .._storage.progress import Progress
 from .._storage.storage import Storage
 from .._stored.finding import FoundModel, find_graph, read_manifest
-from .._stored.listing import list_models
 from .._stored.locating import locate_model
 from .._stored.model import ShardLocator, StoredModel, checked_path, describe_found
-from .._stored.options import CopyOptions, LoadOptions, SaveOptions, UrlConverter, check_version
+from .._stored.options import LoadOptions, UrlConverter, check_version
 from .._stored.pinning import load_pinned, verify_pinned
 from .._stored.reading.attempt import ModelReader
 from .._stored.reading.restarting import read_current
 from .._stored.reading.verifying import verify_model
-from .._stored.results import SaveResult
 from .._text import shown
 from .handler import Handler
-from .whole import WholeModelHandler
 
 if TYPE_CHECKING:
+    from .._format.info import ModelInfo
     from .._stored.luggage import Luggage
+    from .._stored.results import SaveResult
+    from .._stored.save_options import CopyOptions, SaveOptions
     from .._stored.versions import VersionInfo
     from .._stored.view import ModelView
 
@@ -278,6 +277,8 @@ class StoreHandler(Handler):
         return self._change(lambda: prune_tree(self.storage, self.url, grace, dry_run=dry_run))
 
     def list_models(self) -> list[ModelInfo]:
+        from .._stored.listing import list_models
+
         self.storage.require(self.url, "list", "list")
         return list_models(self.storage, self.storage.as_folder(self.url))
 
@@ -295,6 +296,8 @@ class PostingHandler(StoreHandler):
 
     @property
     def sender(self) -> Handler:
+        from .whole import WholeModelHandler
+
         return WholeModelHandler.of(self.opened)
 
     def save(

@@ -15,11 +15,12 @@ from .._storage.errors import guarded
 from .._storage.opening import Opened, StorageOptions
 from .._storage.progress import Progress
 from .._stored.model import short_hash
-from .._stored.options import CopyOptions, LoadOptions, SaveOptions
+from .._stored.options import LoadOptions
 from .._stored.pinning import require_digest
 from .._stored.reading.attempt import ModelReader
 from .._stored.reading.loading import load_model
 from .._stored.results import SaveResult
+from .._stored.save_options import CopyOptions, SaveOptions
 from .._text import Url, shown
 from .._workers import point_of_no_return
 from .handler import Handler

@@ -47,13 +47,14 @@ class Backend:
 
     Attributes:
         schemes: The schemes that it serves. `"*"` takes those that no other backend names.
-        open: Called as `open(url, **storage_options)`. Returns a `Store` or an `IOHandler`.
+        open: Called as `open(url, **storage_options)`. Returns a `Store` or an `IOHandler`. Give it as
+            `"module:name"` to have that module imported only when one of the schemes is used.
         priority: The highest wins a scheme. Built-in backends have -10.
         requires: Maps each module that it needs to the pip requirement that supplies it.
     """
 
     schemes: Sequence[str]
-    open: Callable[..., Store | IOHandler]
+    open: Callable[..., Store | IOHandler] | str
     _: KW_ONLY
     priority: int = 0
     requires: Mapping[str, str] = field(default_factory=dict)
@@ -62,8 +63,9 @@ class Backend:
         schemes = (self.schemes,) if isinstance(self.schemes, str) else tuple(self.schemes)
         if not schemes or not all(name == ANY_SCHEME or re.fullmatch(SCHEME, name) for name in schemes):
             raise UsageError(f"schemes must be names such as 'kv', without '://', not {schemes!r}")
-        if not callable(self.open) or not isinstance(self.priority, int):
-            raise UsageError("a Backend's open must be callable, and its priority an int")
+        is_named = isinstance(self.open, str) and self.open.count(":") == 1
+        if not (callable(self.open) or is_named) or not isinstance(self.priority, int):
+            raise UsageError("a Backend's open must be callable or 'module:name', and its priority an int")
         object.__setattr__(self, "schemes", tuple(dict.fromkeys(name.lower() for name in schemes)))
 
 

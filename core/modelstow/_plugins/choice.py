@@ -5,11 +5,12 @@ import inspect
 import re
 import sys
 from collections.abc import Callable, Mapping
+from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
 from .._errors import MissingDependencyError, OptionError, PluginError, UnknownSchemeError
-from .._text import listing, quoted
+from .._text import listing, printable, quoted
 from .backend import ANY_SCHEME, PROJECT, SCHEME, Backend
 from .discovery import Plugin, installed_plugins
 from .file_format import FileFormat
@@ -137,9 +138,22 @@ def check_requirements(what: str, offer: Backend | FileFormat) -> None:
             raise MissingDependencyError(f'{what} needs {module}; run: pip install "{requirement}"')
 
 
+def opener_of(backend: Backend) -> Callable[..., Any]:
+    """Return a backend's `open`, which is imported now if it was given by name."""
+    if not isinstance(backend.open, str):
+        return backend.open
+    module, name = backend.open.split(":")
+    try:
+        opener: Callable[..., Any] = getattr(import_module(module), name)
+    except Exception as error:
+        cause = printable(f"{type(error).__name__}: {error}")
+        raise PluginError(f"the backend {quoted(backend.open)} is broken ({cause})") from error
+    return opener
+
+
 def _option_parameters(backend: Backend) -> list[inspect.Parameter]:
     # A plugin's annotations may name what only a type checker imports.
-    signature = inspect.signature(backend.open, annotation_format=annotationlib.Format.FORWARDREF)
+    signature = inspect.signature(opener_of(backend), annotation_format=annotationlib.Format.FORWARDREF)
     return list(signature.parameters.values())[1:]
 
 

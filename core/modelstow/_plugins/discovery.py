@@ -1,8 +1,6 @@
 """Finding the plugins that are installed."""
 
 from functools import cache
-from importlib import import_module
-from importlib.metadata import EntryPoint, entry_points
 from typing import Any, NamedTuple
 
 import pluggy
@@ -10,10 +8,9 @@ import pluggy
 from .._errors import PluginError
 from .._text import printable
 from .backend import PROJECT, Backend, Hooks
+from .entry_points import EntryPoint, entry_points
 from .file_format import FileFormat
 from .format import Format
-
-_BUILT_IN = f"{PROJECT}_plugins"
 
 
 class Plugin(NamedTuple):
@@ -26,7 +23,7 @@ class Plugin(NamedTuple):
 
     @property
     def package(self) -> str:
-        return self.entry_point.dist.name if self.entry_point.dist else PROJECT
+        return self.entry_point.package
 
     def describe_failure(self) -> str:
         cause = printable(f"{type(self.failure).__name__}: {self.failure}")
@@ -36,16 +33,7 @@ class Plugin(NamedTuple):
 @cache
 def installed_plugins() -> tuple[Plugin, ...]:
     # pluggy's own loader stops at the first bad import, and drops a repeated name in silence.
-    declared = list(entry_points(group=PROJECT))
-    if not any(point.module.partition(".")[0] == _BUILT_IN for point in declared):
-        declared += _built_in_entry_points()
-    return tuple(map(_load, declared))
-
-
-def _built_in_entry_points() -> list[EntryPoint]:
-    """For a frozen application, which has our modules but may lack our package's metadata."""
-    modules = import_module(_BUILT_IN).ENTRY_POINTS
-    return [EntryPoint(name, module, PROJECT) for name, module in modules.items()]
+    return tuple(map(_load, entry_points()))
 
 
 def _load(entry_point: EntryPoint) -> Plugin:

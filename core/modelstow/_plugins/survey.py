@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, get_type_hints
+from typing import get_type_hints
 
 from .._errors import ModelstowError
 from .backend import Backend
-from .choice import check_requirements, choose, known_schemes
+from .choice import check_requirements, choose, known_schemes, opener_of
 from .discovery import installed_plugins
 from .file_format import FileFormat
 from .format import Format
@@ -78,8 +78,11 @@ def _status(scheme: str) -> SchemeStatus:
     abilities: list[str] | None = []
     try:
         backend, plugin = choose(scheme)
-        package, abilities = plugin.package if plugin else "(registered in code)", _abilities(backend)
-        check_requirements(f"{scheme}://", backend)
+        package = plugin.package if plugin else "(registered in code)"
+        try:
+            abilities = _abilities(backend)
+        finally:  # A module that is missing explains an `open` that cannot be imported.
+            check_requirements(f"{scheme}://", backend)
     except ModelstowError as error:
         return SchemeStatus(scheme, package, abilities, str(error))
     return SchemeStatus(scheme, package, abilities, None)
@@ -87,7 +90,8 @@ def _status(scheme: str) -> SchemeStatus:
 
 def _opened_class(backend: Backend) -> object:
     """What `open` gives, as far as can be told without a URL: the class itself, or its annotated result."""
-    opener: Any = backend.open.func if isinstance(backend.open, partial) else backend.open
+    opener = opener_of(backend)
+    opener = opener.func if isinstance(opener, partial) else opener
     if isinstance(opener, type):
         return opener
     try:

@@ -20,7 +20,6 @@ from .._errors import (
 )
 from .._text import printable, redact, shown
 from .._workers import checkpoint
-from .secrets import scrubbed, secrets_in
 
 _KINDS: dict[type[ModelstowError], tuple[type[Exception], ...]] = {
     ModelNotFoundError: (FileNotFoundError, NotADirectoryError, IsADirectoryError),
@@ -83,6 +82,8 @@ def cause_of(error: ModelstowError) -> str:
 
 
 def translate(error: Exception, url: str, options: Mapping[str, Any]) -> ModelstowError:
+    from .secrets import scrubbed, secrets_in
+
     secrets = secrets_in(url, options)
     scrub = partial(scrubbed, url=url, secrets=secrets)
     kinds = (kind for kind, sources in _KINDS.items() if isinstance(error, sources))

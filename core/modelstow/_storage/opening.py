@@ -11,6 +11,7 @@ from .._plugins.choice import (
     check_options,
     check_requirements,
     choose,
+    opener_of,
     option_names,
     split_scheme,
     unknown_scheme,
@@ -66,10 +67,9 @@ def open_url(location: UrlOrPath, options: StorageOptions) -> Opened:
     if _CONNECTIONS in options and _CONNECTIONS not in option_names(backend):
         options = {name: value for name, value in options.items() if name != _CONNECTIONS}
     check_options(scheme, backend, options)
+    opener = opener_of(backend)
     try:
-        opened = Opened(
-            guarded(url, options, lambda: backend.open(url, **options)), url, options, connections
-        )
+        opened = Opened(guarded(url, options, lambda: opener(url, **options)), url, options, connections)
     except UnknownSchemeError:
         raise unknown_scheme(scheme) from None
     if not any(map(opened.has, ("read", "load", "save"))):

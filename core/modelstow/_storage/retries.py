@@ -1,6 +1,5 @@
 """When a failed request is repeated."""
 
-import random
 import time
 from weakref import WeakValueDictionary
 
@@ -76,6 +75,8 @@ class Retries:
             self._failures += 1
         else:
             raise error
+        import random
+
         waited = time.monotonic() - failed_at
         pause = max(pause * random.uniform(0.5, 1), error.retry_after, waited)
         info("Trying again after %.1f s: %s", pause, error)

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from xxhash import xxh3_128_hexdigest
 
 from .._errors import UsageError
 from .._format import manifest
 from .._format.checksums import ShardChecksums
-from .._format.info import ModelInfo, Outliner, describe
 from .._format.manifest import Manifest, ManifestGroup
 from .._format.shards import inside_folder
 from .._storage.errors import corrupt, naming_file, with_url
@@ -17,6 +16,8 @@ from .._storage.storage import Storage
 from .._text import Url, quoted, redact
 from .finding import FoundModel
 
+if TYPE_CHECKING:
+    from .._format.info import ModelInfo, Outliner
 type ShardLocator = Callable[[str], tuple[Storage, str]]
 """Maps a path in a manifest to the storage and the URL of that shard."""
 
@@ -86,6 +87,8 @@ def describe_found(found: FoundModel, outliner: Outliner | None = None) -> Model
 
 
 def _info(found: FoundModel, parsed: Manifest, outliner: Outliner | None = None) -> ModelInfo:
+    from .._format.info import describe
+
     return describe(
         Url(found.url), parsed, found.version, outliner, binary_topology=bool(found.graph or parsed.topology)
     )

@@ -9,8 +9,8 @@ from .._handlers.opening import Location, open_handler
 from .._log import timed
 from .._storage.opening import StorageOptions
 from .._storage.progress import ProgressOption, reporting
-from .._stored.options import CopyOptions, ShardNames
 from .._stored.results import SaveResult
+from .._stored.save_options import CopyOptions, ShardNames
 
 
 def copy(

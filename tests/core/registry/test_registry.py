@@ -1,5 +1,6 @@
 import importlib.metadata
 import json
+import shutil
 import sys
 import textwrap
 
@@ -203,3 +204,42 @@ def test_a_format_plugin_beats_the_built_in_one_and_two_can_tie(install, tmp_pat
     install("second_format", "mine", FORMAT.format(priority=0))
     with pytest.raises(modelstow.PluginError, match="tie for this kind of model"):
         modelstow.FrozenModel(model)
+
+
+def test_an_open_given_by_name_is_imported_only_for_its_scheme(install, tmp_path):
+    (tmp_path / "late_store.py").write_text(good("late"))
+    announcing = "import modelstow\nmodelstow_backends = modelstow.hookimpl(lambda: [modelstow.Backend({})])"
+    install("announcer", "late", announcing.format("'late', 'late_store:open_store'"))
+    install("mistyped", "typo", announcing.format("'typo', 'late_store:nothing'"))
+
+    modelstow.save(weights(), tmp_path / "model")
+    assert "late_store" not in sys.modules
+    assert served_by("late://m") == "late_store"
+    with pytest.raises(modelstow.PluginError, match=r"'late_store:nothing' is broken \(AttributeError"):
+        modelstow.load("typo://m")
+    assert "is broken" in CliRunner().invoke(main, ["plugins"]).output
+    del sys.modules["late_store"]
+
+
+@pytest.mark.parametrize("place", ["zip", "egg-info", "finder"])
+def test_plugins_are_found_wherever_their_metadata_is(place, tmp_path):
+    folder = tmp_path / "packages"
+    (metadata := folder / ("modelstow-kv.egg-info" if place == "egg-info" else "kv-1.dist-info")).mkdir(
+        parents=True
+    )
+    (metadata / "METADATA").write_text("Name: kv\nVersion: 1\n")
+    (metadata / "entry_points.txt").write_text("[modelstow]\nkv = kv\n")
+    (tmp_path / "kv.py").write_text(good("kv"))
+    shutil.make_archive(folder, "zip", folder)
+    code = """
+    import importlib.metadata, sys
+    folder, place = sys.argv[1:]
+    class Finder:
+        find_spec = lambda *_: None
+        find_distributions = lambda *_: [importlib.metadata.Distribution.at(f"{folder}/packages/kv-1.dist-info")]
+    sys.meta_path += [Finder()] * (place == "finder")
+    sys.path += [folder, *{"zip": [f"{folder}/packages.zip"], "egg-info": [f"{folder}/packages"]}.get(place, [])]
+    from modelstow._plugins.choice import known_schemes
+    print(*known_schemes())
+    """
+    assert {"kv", "file"} <= set(python(code, tmp_path, place).split())

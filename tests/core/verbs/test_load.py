@@ -132,6 +132,9 @@ def test_importing_and_loading_bring_in_no_extra(tmp_path):
         "tensorflow",
         "tqdm",
         "click",
+        "importlib.metadata",
+        "modelstow._verbs.save",
+        "modelstow_plugins.storage.s3.store",
     } & set(modules)
 
 

@@ -17,10 +17,10 @@ from ..._workers import run_all
 from ..companions import read_beside
 from ..finding import FoundModel, ManifestFile, read_if_present
 from ..model import StoredFile, StoredModel
-from ..options import SaveOptions
 from ..reading.attempt import ModelReader
 from ..reading.verifying import verify_file, verify_model
 from ..results import SaveResult
+from ..save_options import SaveOptions
 from ..versions import read_history, warn_of_a_missing_history
 from .carrying import CarriedVersion, versions_to_carry
 from .draft import Draft, NamedFile

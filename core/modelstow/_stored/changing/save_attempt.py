@@ -15,8 +15,8 @@ from ..._storage.progress import Progress
 from ..._text import Url, shown
 from ..finding import FoundModel, ManifestFile, read_if_present
 from ..model import refuse_a_part_over_its_whole
-from ..options import SaveOptions
 from ..results import SaveResult
+from ..save_options import SaveOptions
 from .announcing import Survival, look_for
 from .carrying import CarriedVersion, write_versions
 from .commit import Commit, manifest_upload

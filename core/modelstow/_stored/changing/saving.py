@@ -9,8 +9,8 @@ from ..._storage.errors import with_url
 from ..._storage.progress import Progress
 from ..._text import shown
 from ..finding import FoundModel
-from ..options import SaveOptions
 from ..results import SaveResult
+from ..save_options import SaveOptions
 from .cleanup import delete_retired, only_a_warning
 from .commit import State
 from .draft import Draft

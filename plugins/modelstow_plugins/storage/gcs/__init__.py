@@ -6,10 +6,11 @@ gcsfs's transfers cannot send a checksum for the service to check, delete on a c
 import modelstow
 
 from ... import BUILT_IN
-from .store import GcsStore
+
+_STORE = f"{__name__}.store:GcsStore"
 
 
 @modelstow.hookimpl
 def modelstow_backends() -> list[modelstow.Backend]:
     requires = dict.fromkeys(("gcsfs", "google_crc32c"), "modelstow[gcs]")
-    return [modelstow.Backend(schemes=("gs", "gcs"), open=GcsStore, priority=BUILT_IN, requires=requires)]
+    return [modelstow.Backend(schemes=("gs", "gcs"), open=_STORE, priority=BUILT_IN, requires=requires)]

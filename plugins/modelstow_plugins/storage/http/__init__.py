@@ -3,9 +3,10 @@
 import modelstow
 
 from ... import BUILT_IN
-from .store import HttpStore
+
+_STORE = f"{__name__}.store:HttpStore"
 
 
 @modelstow.hookimpl
 def modelstow_backends() -> list[modelstow.Backend]:
-    return [modelstow.Backend(schemes=("http", "https"), open=HttpStore, priority=BUILT_IN)]
+    return [modelstow.Backend(schemes=("http", "https"), open=_STORE, priority=BUILT_IN)]

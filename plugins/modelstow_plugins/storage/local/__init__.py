@@ -3,9 +3,10 @@
 import modelstow
 
 from ... import BUILT_IN
-from .store import LocalStore
+
+_STORE = f"{__name__}.store:LocalStore"
 
 
 @modelstow.hookimpl
 def modelstow_backends() -> list[modelstow.Backend]:
-    return [modelstow.Backend(schemes=("file",), open=LocalStore, priority=BUILT_IN)]
+    return [modelstow.Backend(schemes=("file",), open=_STORE, priority=BUILT_IN)]

@@ -7,7 +7,6 @@ import stat
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext, suppress
 from pathlib import Path
-from urllib.parse import unquote
 
 from modelstow.plugin import Download, Expected, SwapSupport, Upload
 
@@ -20,6 +19,8 @@ from .writing import Writer
 def path_of(url: str, *, windows: bool = os.name == "nt") -> str:
     if not url.startswith("file://"):
         return url
+    from urllib.parse import unquote
+
     path = unquote(re.sub(r"(?i)^file://(localhost(?=/))?", "", url), errors="surrogateescape")
     if not windows:
         return path  # As in TF.js, `file://a/b` is relative.

@@ -3,10 +3,11 @@
 import modelstow
 
 from ... import BUILT_IN
-from .store import S3Store
+
+_STORE = f"{__name__}.store:S3Store"
 
 
 @modelstow.hookimpl
 def modelstow_backends() -> list[modelstow.Backend]:
     requires = {"boto3": "modelstow[s3]"}
-    return [modelstow.Backend(schemes=("s3",), open=S3Store, priority=BUILT_IN, requires=requires)]
+    return [modelstow.Backend(schemes=("s3",), open=_STORE, priority=BUILT_IN, requires=requires)]
