@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import modelstow
 
 from .._errors import OptionError, UsageError
-from .._format.artifacts import ModelArtifacts, quantized
-from .._format.quantization import Quantize, QuantizedWeight, choose_dtypes
+from .._format.artifacts import ModelArtifacts
+from .._format.quantization import Quantize, QuantizedWeight, choose_dtypes, quantized
 from .._frozen.errors import UnsupportedModelError
 from .._frozen.model import FrozenModel
 from .._frozen.preparation import as_graph

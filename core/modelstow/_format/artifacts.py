@@ -6,10 +6,10 @@ from typing import Any, NamedTuple, NoReturn
 
 from .._errors import OptionError, UsageError
 from .buffers import Bytes, as_list
-from .codec import values_of
 from .coercion import Tensor
+from .dequantization import values_of
 from .group import Group
-from .quantization import QuantizedWeight, quantize
+from .jsontext import resolved, with_all_resolved
 from .selection import select
 from .specs import Spec
 from .weights import Weights
@@ -46,7 +46,6 @@ class ModelArtifacts:
 
     Attributes:
         weights: Read-only arrays and `StringTensor`s, by name, in stored order.
-        model_topology: JSON, the bytes of a GraphDef, or None for a model of weights alone.
         format: `"layers-model"`, `"graph-model"` or None.
         generated_by: The framework that made the model.
         converted_by: The converter that wrote it.
@@ -60,7 +59,6 @@ class ModelArtifacts:
     """
 
     weights: Mapping[str, Tensor]
-    model_topology: dict[str, Any] | bytes | None
     format: str | None
     generated_by: str | None
     converted_by: str | None
@@ -72,6 +70,7 @@ class ModelArtifacts:
     version: str | None
 
     _contents: Contents
+    """Its topology may be `Deferred`."""
 
     def __init__(
         self,
@@ -110,6 +109,12 @@ class ModelArtifacts:
         _fill(self, Contents(_with_fields({}, fields), tuple(groups)), values_of(groups), None)
 
     @property
+    def model_topology(self) -> dict[str, Any] | bytes | None:
+        """JSON, the bytes of a GraphDef, or None for a model of weights alone."""
+        topology: dict[str, Any] | bytes | None = resolved(self._contents.document.get("modelTopology"))
+        return topology
+
+    @property
     def weight_specs(self) -> list[Spec]:
         """A copy of the manifest's entries for all weights, in stored order."""
         return copy.deepcopy([spec for group in self._contents.groups for spec in group.specs])
@@ -146,7 +151,7 @@ class ModelArtifacts:
         self.__setattr__(name, None)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return assemble, (*self._contents, None, self.version)
+        return assemble, (*contents_of(self), None, self.version)
 
     def __repr__(self) -> str:
         return f"<ModelArtifacts: format {self.format!r}, {len(self.weights)} weights>"
@@ -179,26 +184,15 @@ def assemble(
 
 def _fill(model: ModelArtifacts, contents: Contents, values: dict[str, Tensor], version: str | None) -> None:
     for name, key in _JSON_KEYS.items():
-        object.__setattr__(model, name, contents.document.get(key))
+        if name != "model_topology":
+            object.__setattr__(model, name, contents.document.get(key))
     object.__setattr__(model, "weights", Weights(values))
     object.__setattr__(model, "version", version)
     object.__setattr__(model, "_contents", contents)
 
 
 def contents_of(model: ModelArtifacts) -> Contents:
-    return model._contents
-
-
-def quantized(
-    model: ModelArtifacts, dtypes: Mapping[str, str]
-) -> tuple[ModelArtifacts, tuple[QuantizedWeight, ...]]:
-    """Return the model with these weights stored in these dtypes, and what that did to each."""
-    if not dtypes:
-        return model, ()
-    document, groups, origin_ids = contents_of(model)
-    converted = [quantize(group, dtypes) for group in groups]
-    reports = tuple(report for _, found in converted for report in found)
-    return assemble(document, [group for group, _ in converted], origin_ids), reports
+    return model._contents._replace(document=with_all_resolved(model._contents.document))
 
 
 def subset(

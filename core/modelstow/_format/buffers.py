@@ -15,7 +15,7 @@ type Array = NDArray[Any]
 type Bytes = bytes | bytearray | memoryview
 
 ALIGNMENT = 64
-_HUGE_PAGE = 2 << 20
+_HUGE_PAGE, _WORTH_A_HUGE_PAGE = 2 << 20, 512 << 10
 
 
 class _OwnBlock(np.ndarray[Any, Any]):
@@ -27,9 +27,25 @@ class OwnMapping(mmap.mmap):
 
 
 def allocate(size: int) -> memoryview:
-    """Untouched, aligned memory. numpy asks for huge pages, which halves the cost of filling it."""
-    alignment = _HUGE_PAGE if size >= 2 * _HUGE_PAGE else ALIGNMENT
-    block = _OwnBlock(size + alignment, np.uint8)
+    """Return untouched, aligned memory."""
+    return _aligned(size, _HUGE_PAGE if size >= 2 * _HUGE_PAGE else ALIGNMENT)
+
+
+def allocate_together(sizes: Iterable[int]) -> list[memoryview]:
+    """Like `allocate`, for the pieces of one model. They share a block, whose end is rounded to a huge page.
+
+    A huge page is filled several times faster than the small pages that it stands for.
+    """
+    sizes = list(sizes)
+    starts = offsets_of(size + -size % ALIGNMENT for size in sizes)
+    total = starts[-1]
+    huge_pages = (total + _HUGE_PAGE - _WORTH_A_HUGE_PAGE) // _HUGE_PAGE
+    block = _aligned(max(total, huge_pages * _HUGE_PAGE), _HUGE_PAGE if huge_pages else ALIGNMENT)
+    return [block[start : start + size] for start, size in zip(starts, sizes, strict=False)]
+
+
+def _aligned(size: int, alignment: int) -> memoryview:
+    block = _OwnBlock(size + alignment, np.uint8)  # From 4 MiB on, numpy asks for huge pages.
     start = -address_of(block) % alignment
     return block.data[start : start + size]
 

@@ -1,11 +1,11 @@
 """Weights to bytes and back, as `tf.io.encodeWeights` and `decodeWeights` do it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .buffers import Bytes
 from .coercion import Tensor
-from .dequantization import decode
+from .dequantization import values_of
 from .group import Group
 from .quantization import Quantize, choose_dtypes, quantize as quantize_group
 from .specs import Spec
@@ -42,8 +42,3 @@ def decode_weights(data: Bytes | Sequence[Bytes], specs: Sequence[Spec]) -> dict
         CorruptModelError: The specs are invalid, or the bytes are too few or too many.
     """
     return values_of([Group.from_bytes(data, specs)])
-
-
-def values_of(groups: Iterable[Group]) -> dict[str, Tensor]:
-    merged = Group.merge(groups)
-    return dict(zip([spec["name"] for spec in merged.specs], decode(merged), strict=True))

@@ -1,6 +1,7 @@
 """From stored codes to values, bit for bit as TF.js computes them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -8,56 +9,63 @@ from .._errors import CorruptModelError
 from .._native import ffi, lib
 from .._text import quoted
 from .._workers import CPUS, run_all
-from .buffers import ALIGNMENT, Array, allocate, offsets_of, steps, view_as
+from .buffers import ALIGNMENT, Array, allocate, allocate_together, offsets_of, overlaps, steps, view_as
 from .coercion import Tensor
 from .group import Group
 from .specs import Spec
 
 STEP = 1 << 20
 """The elements that a thread takes at a time."""
+_WORTH_A_THREAD = 4 * STEP
+_FLOATS_IN_A_LINE = ALIGNMENT // 4
+"""STEP is a multiple, so no step begins in the padding between two weights."""
 
 
 def threads_for(elements: int) -> int:
-    return min(CPUS, 1 + elements // STEP)
+    return min(CPUS, 1 + elements // _WORTH_A_THREAD)
+
+
+def values_of(groups: Iterable[Group]) -> dict[str, Tensor]:
+    """Return the values of all weights, by name."""
+    merged = Group.merge(groups)
+    return dict(zip([spec["name"] for spec in merged.specs], decode(merged), strict=True))
 
 
 def decode(group: Group) -> list[Tensor]:
     """Return the values of a group's weights. Only quantized ones take new memory."""
-    values = list(group.stored)
-    floats: dict[int, tuple[Spec, Array]] = {}
-    for index in [index for index, spec in enumerate(group.specs) if "quantization" in spec]:
-        spec, codes = group.specs[index], np.asarray(group.stored[index])
-        if spec["dtype"] == "int32":
-            values[index] = _to_integers(spec, codes)
-        else:
-            floats[index] = spec["quantization"], codes
+    values: list[Any] = list(group.stored)
+    quantized = [index for index, spec in enumerate(group.specs) if "quantization" in spec]
+    floats = [index for index in quantized if group.specs[index]["dtype"] != "int32"]
+    for index in sorted(set(quantized).difference(floats)):
+        values[index] = _to_integers(group.specs[index], values[index])
     if floats:
-        for index, array in zip(floats, _to_floats(list(floats.values())), strict=True):
+        arrays = _to_floats([group.specs[i]["quantization"] for i in floats], [values[i] for i in floats])
+        for index, array in zip(floats, arrays, strict=True):
             values[index] = array
     return values
 
 
-def _to_floats(weights: Sequence[tuple[Spec, Array]]) -> list[Array]:
-    offsets = offsets_of(4 * codes.size + -4 * codes.size % ALIGNMENT for _, codes in weights)
-    memory = allocate(offsets[-1])
-    target = ffi.from_buffer(memory)
+def _to_floats(quantizations: Sequence[Spec], all_codes: Sequence[Array]) -> list[Array]:
+    starts = offsets_of([codes.size + -codes.size % _FLOATS_IN_A_LINE for codes in all_codes])
+    (memory,) = allocate_together([4 * starts[-1]])
+    target = ffi.from_buffer("float[]", memory)
 
-    def convert(job: tuple[int, int, int]) -> None:
-        index, start, stop = job
-        quantization, codes = weights[index]
-        source, out = ffi.from_buffer(codes) + start * codes.itemsize, target + offsets[index] + 4 * start
-        if quantization["dtype"] == "float16":
-            lib.ms_widen_halves(source, stop - start, out)
-        else:
-            scale, least = float(quantization["scale"]), float(quantization["min"])
-            lib.ms_dequantize(source, codes.itemsize, stop - start, scale, least, out)
+    def convert(stretch: tuple[int, int]) -> None:
+        for index, start, stop in overlaps(starts, *stretch):
+            quantization, codes = quantizations[index], all_codes[index]
+            count, out = min(stop, codes.size) - start, target + (starts[index] + start)
+            source = ffi.from_buffer(codes) + start * codes.itemsize
+            if quantization["dtype"] == "float16":
+                lib.ms_widen_halves(source, count, out)
+            else:
+                lib.ms_dequantize(
+                    source, codes.itemsize, count, quantization["scale"], quantization["min"], out
+                )
 
-    jobs = [(i, *step) for i, (_, codes) in enumerate(weights) for step in steps(0, codes.size, STEP)]
-    run_all(convert, jobs, threads_for(len(memory) // 4))
-    flat = view_as(memory, np.float32, (len(memory) // 4,))
-    placed = zip(weights, offsets, strict=False)
+    run_all(convert, list(steps(0, starts[-1], STEP)), threads_for(starts[-1]))
+    flat = view_as(memory, np.float32, (starts[-1],))
     return [
-        flat[offset // 4 : offset // 4 + codes.size].reshape(codes.shape) for (_, codes), offset in placed
+        flat[at : at + codes.size].reshape(codes.shape) for codes, at in zip(all_codes, starts, strict=False)
     ]
 
 

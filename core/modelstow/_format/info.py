@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from .._text import Url
 from .artifacts import ModelArtifacts, contents_of
+from .jsontext import with_all_resolved
 from .manifest import Manifest, ManifestGroup, signature_in
 from .outline import LayerInfo, Outline, TensorInfo
 from .specs import as_tfjs_reads, check_specs
@@ -102,7 +103,7 @@ def describe(
         version=version,
         label=manifest.record.label,
         user_defined_metadata=document.get("userDefinedMetadata"),
-        **(outliner(document, weights) if outliner else Outline())._asdict(),
+        **(outliner(with_all_resolved(document), weights) if outliner else Outline())._asdict(),
     )
 
 

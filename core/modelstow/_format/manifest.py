@@ -6,7 +6,7 @@ from .._errors import CorruptModelError
 from .._text import listing, quoted
 from . import jsontext, limits
 from .checksums import ShardChecksums, json_checksum
-from .jsontext import NotAModelError
+from .jsontext import NotAModelError, resolved
 from .record import Record
 from .shards import check_distinct, check_order
 from .specs import Layout, Spec, check_specs, is_count, known_sizes
@@ -38,7 +38,7 @@ class Manifest(NamedTuple):
     """A manifest that has been checked in full."""
 
     document: dict[str, Any]
-    """The top-level keys, except `weightsManifest` and ours."""
+    """The top-level keys, except `weightsManifest` and ours. The topology may be `Deferred`."""
     groups: list[ManifestGroup]
     topology: tuple[str, ShardChecksums | None] | None = None
     """The path and checksums of the file that holds a binary topology."""
@@ -121,14 +121,16 @@ def topology_checksum(
     document: dict[str, Any], topology_entry: dict[str, Any] | None, has_groups: bool
 ) -> str:
     """Return the checksum of all that decides, beside the weights, what a model computes."""
-    graphs = [document.get(key) for key in ("modelTopology", "modelInitializer", "initializerSignature")]
+    graphs = [
+        resolved(document.get(key)) for key in ("modelTopology", "modelInitializer", "initializerSignature")
+    ]
     binary = topology_entry.get("xxh3") if topology_entry else None
     return json_checksum([*graphs, signature_in(document), binary, has_groups])
 
 
 def document_and_groups(data: bytes) -> tuple[dict[str, Any] | None, list[dict[str, Any]]]:
-    """Split a manifest's JSON. The document of a bare manifest is None."""
-    value = jsontext.parse(data)
+    """Split a manifest's JSON. The document of a bare manifest is None, and a topology may be `Deferred`."""
+    value = jsontext.parse(data, deferring="modelTopology")
     if isinstance(value, list) and value and all(isinstance(g, dict) and "paths" in g for g in value):
         return None, value
     if not isinstance(value, dict) or all(

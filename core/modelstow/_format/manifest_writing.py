@@ -73,7 +73,7 @@ def amend(data: bytes, record: Record, topology: tuple[str, ShardChecksums] | No
     if topology:
         document = {**(document or {}), "modelTopology": None}
     if document is not None:
-        document["weightsManifest"] = groups
+        document = {**jsontext.with_all_resolved(document), "weightsManifest": groups}
     holder = record_holder(document, groups)
     old = holder.pop(KEY, None)
     others = (

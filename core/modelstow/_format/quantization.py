@@ -12,6 +12,7 @@ from .._log import warn
 from .._native import ffi, lib
 from .._text import listing, quoted
 from .._workers import run_all
+from .artifacts import ModelArtifacts, assemble, contents_of
 from .buffers import Array, allocate, offsets_of, steps, view_as
 from .dequantization import STEP, decode, threads_for
 from .group import Group
@@ -159,3 +160,15 @@ def _unfit(name: str, dtype: str, what: str) -> UsageError:
         f"weight {quoted(name)} holds {what}, which {dtype} cannot store; keep it as float32 with "
         f"quantize={{'{dtype}': True, 'float32': [{quoted(name)}]}} or --quantize float32=NAME"
     )
+
+
+def quantized(
+    model: ModelArtifacts, dtypes: Mapping[str, str]
+) -> tuple[ModelArtifacts, tuple[QuantizedWeight, ...]]:
+    """Return the model with these weights stored in these dtypes, and what that did to each."""
+    if not dtypes:
+        return model, ()
+    document, groups, origin_ids = contents_of(model)
+    converted = [quantize(group, dtypes) for group in groups]
+    reports = tuple(report for _, found in converted for report in found)
+    return assemble(document, [group for group, _ in converted], origin_ids), reports

@@ -7,9 +7,9 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal
 
 from .._errors import OptionError, PluginError, StorageError, UsageError
-from .._format.artifacts import ModelArtifacts, contents_of, quantized, subset
+from .._format.artifacts import ModelArtifacts, contents_of, subset
 from .._format.info import ModelInfo, describe_loaded
-from .._format.quantization import choose_dtypes
+from .._format.quantization import choose_dtypes, quantized
 from .._format.specs import as_tfjs_reads
 from .._storage.errors import guarded
 from .._storage.opening import Opened, StorageOptions

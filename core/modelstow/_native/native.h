@@ -21,8 +21,13 @@ float ms_quantize(const void *values, size_t count, double scale, double min, do
                   void *codes);
 float ms_narrow_to_halves(const void *values, size_t count, void *halves);
 
-/* json.c: gives the deepest nesting, and an upper bound on the number of values. */
-void ms_measure_json(const char *utf8, size_t size, size_t *depth, size_t *values);
+/* json.c: gives the deepest nesting, and an upper bound on the number of values. If the text is valid by the
+   strict grammar, and the top level has an object or a list under `key`, `start` and `stop` are its offsets.
+   Otherwise both are 0. */
+typedef struct {
+    size_t depth, values, start, stop;
+} ms_json_survey;
+ms_json_survey ms_survey_json(const char *utf8, size_t size, const char *key);
 
 /* mapping.c: maps a file read-only over pages that the caller owns. Returns 0 or an errno. */
 int ms_map_file(void *address, size_t size, int descriptor);

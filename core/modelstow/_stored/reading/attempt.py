@@ -8,6 +8,7 @@ from typing import Any
 from ..._format import limits
 from ..._format.diagnosis import detect_wrong_file
 from ..._format.graphdef import check_graph_def
+from ..._format.jsontext import with_all_resolved
 from ..._format.specs import known_sizes, least_size
 from ..._storage.errors import corrupt, naming_file
 from ..._storage.spool import Spool
@@ -105,7 +106,11 @@ class ModelReader:
         return GroupLayout.of(self.model.url, group.entry, shards)
 
     def document(self) -> dict[str, Any]:
-        """Return the manifest's top-level keys, with a binary topology in its place."""
+        """Return the manifest's top-level keys, with the topology in its place."""
+        return with_all_resolved(self.deferred_document())
+
+    def deferred_document(self) -> dict[str, Any]:
+        """Like `document`, but a JSON topology may be left `Deferred`."""
         if self._topology is None:
             return self.model.manifest.document
         graph = _read_whole(self._topology)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from ..._format.buffers import ALIGNMENT, Bytes, allocate, offsets_of, steps
+from ..._format.buffers import ALIGNMENT, Bytes, allocate_together, offsets_of, steps
 from ..._format.checksums import BLOCK
 from ..._format.group import Group, unpack
 from ..._native import address_of
@@ -58,7 +58,7 @@ def fetch(
 ) -> list[memoryview]:
     """Return each extent's bytes. With `least_range`, shards are cut into ranges to occupy the workers."""
     total = sum(extent.size for extent in extents)
-    memories = [_memory_for(extent) for extent in extents]
+    memories = _memories_for(extents)
     jobs: list[tuple[Shard, int, memoryview]] = []
     for extent, rest in zip(extents, memories, strict=True):
         for shard, start, stop in extent.layout.parts(extent.start, extent.stop):
@@ -71,9 +71,11 @@ def fetch(
     return memories
 
 
-def _memory_for(extent: Extent) -> memoryview:
-    skew, room_to_slide = extent.start % ALIGNMENT, extent.size // _LARGE * ALIGNMENT
-    return allocate(skew + extent.size + room_to_slide)[skew:]
+def _memories_for(extents: Sequence[Extent]) -> list[memoryview]:
+    skews = [extent.start % ALIGNMENT for extent in extents]
+    sizes = [extent.size + extent.size // _LARGE * ALIGNMENT for extent in extents]  # With room to slide.
+    blocks = allocate_together(skew + size for skew, size in zip(skews, sizes, strict=True))
+    return [block[skew:] for block, skew in zip(blocks, skews, strict=True)]
 
 
 def _range_size(size: int, total: int, workers: Workers, least_range: int | None) -> int:

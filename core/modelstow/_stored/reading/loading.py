@@ -8,7 +8,7 @@ from ..._format.group import Group
 from ..._format.selection import select
 from ..._machine import fits_in_memory
 from ..._storage.progress import Progress
-from ..._workers import run_all
+from ..._workers import Workers, run_all
 from ..model import origin_ids_of
 from ..options import LoadOptions
 from .attempt import ModelReader
@@ -16,6 +16,8 @@ from .extents import Extent, extents_for, fetch, tensors_in
 from .layout import GroupLayout, recorded_shards
 from .mapping import can_map, map_extents
 from .shard import Shard, WrongGuessError
+
+_NO_WAIT, _WORTH_THREADS = 0.0005, 8 << 20
 
 
 def load_model(reader: ModelReader, options: LoadOptions, progress: Progress) -> ModelArtifacts:
@@ -26,7 +28,7 @@ def load_model(reader: ModelReader, options: LoadOptions, progress: Progress) ->
 
 
 def _load(reader: ModelReader, options: LoadOptions, progress: Progress) -> ModelArtifacts:
-    document, version = reader.document(), reader.model.found.version
+    document, version = reader.deferred_document(), reader.model.found.version
     if options.patterns is None:
         return assemble(document, _load_all(reader, options, progress), version=version)
     groups = reader.model.groups
@@ -63,7 +65,7 @@ def _read(
     if options.mmap and can_map(reader.model):
         parts: Iterable[Group] = map_extents(extents, advance)
     elif fits_in_memory(total):
-        memories = fetch(extents, advance, reader.workers, _least_range(reader))
+        memories = fetch(extents, advance, _workers(reader, total), _least_range(reader))
         parts = (tensors_in(*pair, options.alignment) for pair in zip(extents, memories, strict=True))
     else:
         raise MemoryError
@@ -71,6 +73,12 @@ def _read(
     for extent, part in zip(extents, parts, strict=True):
         by_group.setdefault(extent.layout, []).append(part)
     return [Group.merge(found, layout.entry.extra) for layout, found in by_group.items()]
+
+
+def _workers(reader: ModelReader, total: int) -> Workers:
+    """A few megabytes from a disk that answers at once are read before threads would have started."""
+    is_at_hand = reader.latency < _NO_WAIT and not any(file.storage.remote for file in reader.model.files)
+    return reader.workers.at_most(1) if is_at_hand and total < _WORTH_THREADS else reader.workers
 
 
 def _least_range(reader: ModelReader) -> int | None:

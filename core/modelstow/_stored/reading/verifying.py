@@ -18,7 +18,7 @@ from .shard import Shard
 
 def verify_model(reader: ModelReader, progress: Progress) -> None:
     """Read every byte, and raise what a load would raise."""
-    reader.document()
+    reader.deferred_document()
     groups = reader.indexed(reader.model.groups)
     shards = [shard for group in groups for shard in group.layout.shards if shard.size]
     advance = progress.start(sum(shard.size for shard in shards))
