@@ -6,24 +6,24 @@ from itertools import islice
 
 from ._errors import UsageError
 
-_USERINFO = re.compile(
-    r"(?<=://)[^/:]*:[^/]*@"
+# Most URLs need none of these, so they are not compiled in advance.
+_USERINFO = (
+    r"(?i)(?<=://)[^/:]*:[^/]*@"
     r"|(?<=://)[^/:\[]+:(?!\d*(?:[/\\?#:]|$))[^@]*@"  # A password with a bare slash, as against a port.
-    r"|(?:(?<=http://)|(?<=https://))[^/?#]*@",
-    re.IGNORECASE,
+    r"|(?:(?<=http://)|(?<=https://))[^/?#]*@"
 )
 # A URL that has lost its scheme is taken for a path.
-_LOGIN_IN_A_PATH = re.compile(r"(?<![^/\\\s])[^/\\:@\s]+:[^/\\@\s]+@(?=localhost|[\w-]+[.:]\w)")
-_WEB_QUERY = re.compile(r"(https?://[^?#]*)[?#].*", re.IGNORECASE | re.DOTALL)
+_LOGIN_IN_A_PATH = r"(?<![^/\\\s])[^/\\:@\s]+:[^/\\@\s]+@(?=localhost|[\w-]+[.:]\w)"
+_WEB_QUERY = r"(?is)(https?://[^?#]*)[?#].*"
 # In a path or an object key `?` is an ordinary character, so there only `?name=` starts a query.
-_OTHER_QUERY = re.compile(r"\?[\w.%-]+=.*", re.DOTALL)
+_OTHER_QUERY = r"(?s)\?[\w.%-]+=.*"
 
 
 def redact(url: str) -> str:
     """Return a URL without its user, password and query, for messages and logs."""
     if "@" in url:
-        url = (_USERINFO if "://" in url else _LOGIN_IN_A_PATH).sub("", url)
-    return _OTHER_QUERY.sub("", _WEB_QUERY.sub(r"\1", url)) if "?" in url or "#" in url else url
+        url = re.sub(_USERINFO if "://" in url else _LOGIN_IN_A_PATH, "", url)
+    return re.sub(_OTHER_QUERY, "", re.sub(_WEB_QUERY, r"\1", url)) if "?" in url or "#" in url else url
 
 
 def printable(text: str, limit: int = 1000) -> str:

@@ -224,21 +224,21 @@ def test_an_open_given_by_name_is_imported_only_for_its_scheme(install, tmp_path
 @pytest.mark.parametrize("place", ["zip", "egg-info", "finder"])
 def test_plugins_are_found_wherever_their_metadata_is(place, tmp_path):
     folder = tmp_path / "packages"
-    (metadata := folder / ("modelstow-kv.egg-info" if place == "egg-info" else "kv-1.dist-info")).mkdir(
-        parents=True
-    )
+    metadata = folder / ("modelstow_kv.egg-info" if place == "egg-info" else "kv-1.dist-info")
+    metadata.mkdir(parents=True)
     (metadata / "METADATA").write_text("Name: kv\nVersion: 1\n")
     (metadata / "entry_points.txt").write_text("[modelstow]\nkv = kv\n")
     (tmp_path / "kv.py").write_text(good("kv"))
     shutil.make_archive(folder, "zip", folder)
     code = """
-    import importlib.metadata, sys
+    import sys
+    from importlib.metadata import Distribution
     folder, place = sys.argv[1:]
     class Finder:
         find_spec = lambda *_: None
-        find_distributions = lambda *_: [importlib.metadata.Distribution.at(f"{folder}/packages/kv-1.dist-info")]
+        find_distributions = lambda *_: [Distribution.at(f"{folder}/packages/kv-1.dist-info")]
     sys.meta_path += [Finder()] * (place == "finder")
-    sys.path += [folder, *{"zip": [f"{folder}/packages.zip"], "egg-info": [f"{folder}/packages"]}.get(place, [])]
+    sys.path += [folder, {"zip": f"{folder}/packages.zip", "egg-info": f"{folder}/packages"}.get(place, "")]
     from modelstow._plugins.choice import known_schemes
     print(*known_schemes())
     """

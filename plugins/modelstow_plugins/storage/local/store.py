@@ -6,7 +6,6 @@ import re
 import stat
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext, suppress
-from pathlib import Path
 
 from modelstow.plugin import Download, Expected, SwapSupport, Upload
 
@@ -29,6 +28,14 @@ def path_of(url: str, *, windows: bool = os.name == "nt") -> str:
     return path if path.startswith(("/", ".", "~")) else f"//{path}"
 
 
+def _absolute(path: str) -> str:
+    if ".." not in path:
+        return os.path.abspath(path)
+    from pathlib import Path
+
+    return str(Path(path).absolute())  # Keeps `..`, which a link may give another meaning.
+
+
 def _open_without_waiting(path: str, flags: int) -> int:
     try:
         return os.open(path, flags | getattr(os, "O_NONBLOCK", 0))  # A pipe would wait for a writer.
@@ -46,7 +53,7 @@ class LocalStore:
 
     def stow_normalize(self, url: str) -> str:
         path = os.path.expanduser(path_of(url))
-        absolute = str(Path(path).absolute())  # Keeps `..`, which a link may give another meaning.
+        absolute = _absolute(path)
         return os.path.join(absolute, "") if path.endswith(("/", os.sep)) or os.path.isdir(path) else absolute
 
     def stow_split(self, url: str) -> tuple[str, str]:
@@ -64,7 +71,8 @@ class LocalStore:
         return url
 
     def read(self, url: str) -> bytes:
-        return Path(url).read_bytes()
+        with open(url, "rb") as file:
+            return file.read()
 
     def stow_download(self, url: str, start: int, stop: int | None) -> Download:
         file = io.FileIO(url, opener=_open_without_waiting)
