@@ -7,14 +7,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-import boto3
 from botocore import UNSIGNED
 from botocore.config import Config
-from botocore.session import get_session
 
 from .._client_cache import ClientCache
 from .._web import upload_timeout
 from .._web.sockets import POOL_SIZE
+from .session import new_session
 
 RAW_RESPONSE = "RawResponse"
 """The key under which the reply to GetObject has botocore's HTTP response."""
@@ -80,12 +79,7 @@ class ClientSettings(NamedTuple):
             settings["request_checksum_calculation"] = settings["response_checksum_validation"] = (
                 "when_required"
             )
-        session = get_session()
-        # Parsing the dates in a listing takes longer than fetching it, and few calls need them.
-        session.get_component("response_parser_factory").set_parser_defaults(timestamp_parser=str)
-        client = boto3.Session(profile_name=self.profile, botocore_session=session).client(
-            "s3", config=Config(**settings), **self.options
-        )
+        client = new_session(self.profile).create_client("s3", config=Config(**settings), **self.options)
         client.meta.events.register("before-parse.s3.GetObject", _skip_headers)
         client.meta.events.register("after-call.s3.GetObject", _keep_the_response)
         for operation in ("PutObject", "UploadPart"):
