@@ -20,6 +20,8 @@ from tests.support.tfjs import VERSION
 
 PAGE = ROOT / "docs/benchmarks.md"
 SECTIONS = [
+    "published",
+    "first_use",
     "loading",
     "saving",
     "releases",
@@ -45,6 +47,10 @@ PACKAGES = [
     "runai-model-streamer",
     "tensorflow-cpu",
     "keras",
+    "ai-edge-litert",
+    "onnxruntime",
+    "obstore",
+    "icechunk",
 ]
 
 

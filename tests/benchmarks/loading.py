@@ -34,12 +34,9 @@ def from_disk(bench, web, values):
     yield race("Local", ours(root / "ours") | converter | safe | tensorizer | runai, targets=targets)
     yield race(f"Local{THEIRS}", ours(root / "theirs") | converter, rounds=3)
     bench.working_mib = 0
-    yield race(
-        "Local, after 4 s idle, memory not touched",
-        ours(root / "ours") | safe | runai,
-        reset=partial(time.sleep, 4),
-        rounds=3,
-    )
+    # With only two, each inherits as much warm memory from the other. A third would favour whoever follows it.
+    idle = partial(time.sleep, 4)
+    yield race("Local, after 4 s idle, memory not touched", ours(root / "ours") | runai, reset=idle, rounds=5)
     bench.working_mib = WORKING_MIB
     mapped = {"safetensors, mapped": partial(peers.safetensors_mapped, root / "m.safetensors")}
     yield race("Local, mmap=True", ours(root / "ours", mmap=True) | runai | mapped, targets={"Run:ai": 2})
@@ -78,7 +75,7 @@ def from_s3(bench, web, values):
     s3.client.upload_file(str(web.root / "m.safetensors"), servers.BUCKET, "m.safetensors")
     s3fs = {"s3fs + tensorflowjs": partial(peers.fsspec_load, f"{bucket}/theirs/model.json", **s3.options)}
     others = s3fs | {"Run:ai": partial(peers.runai_load, f"{bucket}/m.safetensors", s3.endpoint)}
-    yield race(
-        "S3", ours(f"{bucket}/ours", storage_options=s3.options) | others, targets=dict.fromkeys(others, 2)
-    )
+    others |= {"obstore + safetensors": partial(peers.obstore_load, "m.safetensors", s3.endpoint)}
+    loaders = ours(f"{bucket}/ours", storage_options=s3.options) | others
+    yield race("S3", loaders, targets={"s3fs + tensorflowjs": 2, "Run:ai": 3}, rounds=5)
     yield race(f"S3{THEIRS}", ours(f"{bucket}/theirs", storage_options=s3.options) | s3fs, rounds=3)

@@ -17,7 +17,7 @@ import urllib3
 
 from tests.benchmarks.harness import SelfTimed, digest_of
 from tests.benchmarks.workloads import touched
-from tests.support.servers import KEY, SECRET
+from tests.support.servers import BUCKET, KEY, SECRET
 from tests.support.tfjs import run_node
 
 
@@ -149,3 +149,16 @@ def runai_load(path, endpoint=None):
     with SafetensorsStreamer() as streamer:
         streamer.stream_file(str(path), s3_credentials=login)
         return {name: tensor.numpy() for name, tensor in streamer.get_tensors()}
+
+
+@cache
+def _obstore(endpoint):
+    from obstore.store import S3Store
+
+    return S3Store(BUCKET, endpoint=endpoint, client_options={"allow_http": True})
+
+
+def obstore_load(key, endpoint):
+    from safetensors.numpy import load
+
+    return load(bytes(_obstore(endpoint).get(key).bytes()))

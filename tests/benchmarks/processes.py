@@ -23,13 +23,12 @@ def rows(bench):
 
     for work, arguments in {
         "import modelstow": ("-c", "import modelstow"),
-        "import modelstow, and all that load needs": ("-c", "from modelstow import load"),
         "modelstow --help": ("-m", "modelstow", "--help"),
     }.items():
         row = bench.race(
             work, {US: start(*arguments), "import numpy": start("-c", "import numpy")}, succeeded, rounds=15
         )
-        row.most = None if "load" in work else row.figures["import numpy"] + 0.05
+        row.most = row.figures["import numpy"] + 0.05
         yield row
 
     web = bench.cleanup.enter_context(servers.nginx(emptied(bench.folder / "nginx"), log=False))

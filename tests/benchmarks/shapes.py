@@ -1,4 +1,4 @@
-"""Models that are small, real, finely divided, or one huge file."""
+"""Models that are small, finely divided, or one huge file."""
 
 from functools import partial
 
@@ -6,7 +6,7 @@ import modelstow
 from tests.benchmarks import peers
 from tests.benchmarks.harness import US
 from tests.benchmarks.workloads import emptied, ours, same_as, tensors
-from tests.support import corpus, servers
+from tests.support import servers
 
 TITLE = "Other shapes of model"
 
@@ -68,9 +68,3 @@ def rows(bench):
 
     bench.working_mib = 0
     yield beside_photos(bench)
-    for entry in corpus.models():
-        if entry["id"] in ("human-blazeface", "human-movenet-lightning"):
-            path = corpus.path_of(entry)
-            (web.root / entry["id"]).symlink_to(path.parent)
-            name = f"{entry['id']}/{path.name}"
-            yield from loads(entry["id"], peers.tensorflowjs_load(path), name, name, calls=5)
