@@ -25,11 +25,11 @@ class Deferred:
     """An object or a list whose text is known to be valid, and is parsed only if someone reads it."""
 
     def __init__(self, utf8: bytes) -> None:
-        self._utf8 = utf8
+        self.utf8 = utf8
 
     @cached_property
     def value(self) -> Any:
-        return json.loads(self._utf8)
+        return json.loads(self.utf8)
 
 
 def resolved(value: Any) -> Any:

@@ -2,11 +2,13 @@
 
 from typing import Any, NamedTuple
 
+from xxhash import xxh3_64_hexdigest
+
 from .._errors import CorruptModelError
 from .._text import listing, quoted
 from . import jsontext, limits
 from .checksums import ShardChecksums, json_checksum
-from .jsontext import NotAModelError, resolved
+from .jsontext import Deferred, NotAModelError, resolved
 from .record import Record
 from .shards import check_distinct, check_order
 from .specs import Layout, Spec, check_specs, is_count, known_sizes
@@ -128,6 +130,15 @@ def topology_checksum(
     return json_checksum([*graphs, signature_in(document), binary, has_groups])
 
 
+def text_checksum(document: dict[str, Any], checksum: Any, has_groups: bool) -> str | None:
+    """Return a checksum that ties `checksum` to a topology's text, so that a load need not parse it."""
+    topology = document.get("modelTopology")
+    if not isinstance(topology, Deferred):
+        return None
+    stand_in = [xxh3_64_hexdigest(topology.utf8), checksum]
+    return topology_checksum({**document, "modelTopology": stand_in}, None, has_groups)
+
+
 def document_and_groups(data: bytes) -> tuple[dict[str, Any] | None, list[dict[str, Any]]]:
     """Split a manifest's JSON. The document of a bare manifest is None, and a topology may be `Deferred`."""
     value = jsontext.parse(data, deferring="modelTopology")
@@ -181,10 +192,17 @@ def _check_edits(document: dict[str, Any], ours: Any, groups: list[dict[str, Any
         if recorded is not None and recorded != specs_checksum(group["weights"], index, len(groups)):
             raise CorruptModelError(f"its weight specs have changed since it was saved; {_ACCEPT_AN_EDIT}")
     recorded = _recorded_checksum(ours)
-    if recorded is not None and recorded != topology_checksum(document, _topology_entry(ours), bool(groups)):
+    if recorded is not None and not _has_its_topology(document, ours, bool(groups)):
         raise CorruptModelError(
             f"its topology or signature has changed since it was saved; {_ACCEPT_AN_EDIT}"
         )
+
+
+def _has_its_topology(document: dict[str, Any], ours: dict[str, Any], has_groups: bool) -> bool:
+    recorded, binary = ours["checksum"], _topology_entry(ours)
+    of_the_text = None if binary else text_checksum(document, recorded, has_groups)
+    is_as_written = of_the_text is not None and of_the_text == ours.get("textChecksum")
+    return is_as_written or recorded == topology_checksum(document, binary, has_groups)
 
 
 def _with_checksums(group: ManifestGroup, ours: dict[str, Any] | None) -> ManifestGroup:

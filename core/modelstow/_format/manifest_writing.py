@@ -6,8 +6,16 @@ from typing import Any, NamedTuple
 
 from . import jsontext
 from .checksums import ShardChecksums, checksums_of
-from .manifest import KEY, VERSION, document_and_groups, record_holder, specs_checksum, topology_checksum
-from .record import Record, version_of, with_history
+from .manifest import (
+    KEY,
+    VERSION,
+    document_and_groups,
+    record_holder,
+    specs_checksum,
+    text_checksum,
+    topology_checksum,
+)
+from .record import Record, version_of, with_history, without_nulls
 from .shards import new_tag
 from .specs import Spec
 
@@ -32,7 +40,8 @@ class Head(NamedTuple):
     graph: bytes | None
     """A binary topology, which needs a file of its own."""
     has_topology: bool
-    checksum: str
+    checksums: dict[str, str]
+    """By their keys in the manifest."""
 
     @classmethod
     def of(cls, document: dict[str, Any], *, has_groups: bool) -> Head:
@@ -42,7 +51,10 @@ class Head(NamedTuple):
             document = {**document, "modelTopology": None}
         text = jsontext.serialize(document)
         graph_entry = None if graph is None else checksums_of([graph]).to_json()
-        return cls(text, graph, topology is not None, topology_checksum(document, graph_entry, has_groups))
+        checksum = topology_checksum(document, graph_entry, has_groups)
+        of_the_text = text_checksum(jsontext.parse(text, deferring="modelTopology"), checksum, has_groups)
+        checksums = without_nulls({"checksum": checksum, "textChecksum": of_the_text})
+        return cls(text, graph, topology is not None, checksums)
 
 
 def serialize(
@@ -59,7 +71,7 @@ def serialize(
         entries[-1][KEY] |= record.to_json()
         text = jsontext.serialize(entries)
     else:
-        ours = {"version": VERSION, "checksum": head.checksum, **_topology_json(topology), **record.to_json()}
+        ours = {"version": VERSION, **head.checksums, **_topology_json(topology), **record.to_json()}
         text = jsontext.join_objects(head.text, jsontext.serialize({"weightsManifest": entries, KEY: ours}))
     return with_history(text, new_tag(), record.history) if record.history else text
 

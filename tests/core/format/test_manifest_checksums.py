@@ -138,3 +138,16 @@ LEAVES = st.none() | st.booleans() | st.integers(-(2**70), 2**70) | st.floats(al
 @given(st.recursive(LEAVES, lambda inner: st.lists(inner) | st.dictionaries(TEXT, inner, max_size=30)))
 def test_the_checksum_follows_its_definition(value):
     assert json_checksum(value) == xxhash.xxh3_64_hexdigest(canonical(value))
+
+
+def test_a_topology_is_checked_without_parsing_until_it_is_reformatted(manifest, monkeypatch):
+    def texts_parsed_by_a_load():
+        texts, loads = [], json.loads
+        with monkeypatch.context() as patch:
+            patch.setattr(json, "loads", lambda text, **options: texts.append(text) or loads(text, **options))
+            modelstow.load(manifest)
+        return str(texts)
+
+    assert "wide" not in texts_parsed_by_a_load()
+    edit(manifest, lambda document: None)
+    assert "wide" in texts_parsed_by_a_load()
