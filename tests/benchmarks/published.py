@@ -1,5 +1,6 @@
 """Warm loads of published models, from a disk, a web server and a bucket."""
 
+import gc
 from functools import partial
 from statistics import geometric_mean
 
@@ -16,14 +17,15 @@ def manifests():
     """Every model in the corpus's packages that has weights, and that tensorflowjs can read too."""
     entries = [entry for entry in corpus.models() + corpus.models(corpus.LAYERS) if "npm" in entry]
     packages = {corpus.path_of({**entry, "path": ""}) for entry in entries}
-    for path in sorted(path for package in packages for path in package.rglob("*.json")):
+    files = sorted((package, path) for package in packages for path in package.rglob("*.json"))
+    for package, path in files:
         if b'"paths"' in path.read_bytes():
             try:
                 values = peers.tensorflowjs_load(path)
             except OverflowError:  # Its fault with quantized integers.
                 continue
             if values:
-                yield path, values
+                yield package, path, values
 
 
 def summary(place, rows):
@@ -40,10 +42,11 @@ def summary(place, rows):
 def rows(bench):
     web = bench.cleanup.enter_context(servers.nginx(emptied(bench.folder / "nginx"), log=False))
     local, http = [], []
-    for index, (path, values) in enumerate(manifests()):
+    gc.freeze()  # Or the collections before a thousand short turns take minutes.
+    for index, (package, path, values) in enumerate(manifests()):
         (web.root / str(index)).symlink_to(path.parent)
         url = f"{web.url}/{index}/{path.name}"
-        name = path.parent.name if path.stem == "model" else path.stem.partition("_model-")[0]
+        name = package.name.partition("@")[0] if path.stem == "model" else path.stem.partition("_model-")[0]
         work = f"{name}, {sum(value.nbytes for value in values.values()) / 1e6:.1f} MB"
         race = partial(bench.race_loaders, work, expected=values, calls=CALLS, rounds=3)
         local.append(race(ours(path) | {"tensorflowjs": partial(peers.tensorflowjs_load, path)}))
