@@ -6,7 +6,6 @@ from ._errors import BusyError, TransientError
 from ._format.limits import check_unpacked
 from ._format.shards import temporary_name
 from ._lazy import importer
-from ._plugins.file_format import FrozenGraph, Imported, ReadRequest, Run
 from ._plugins.store import (
     Access,
     Checksum,
@@ -57,12 +56,14 @@ if TYPE_CHECKING:
     from ._format.npz import write_npz
     from ._format.outline import Outline
     from ._format.upload import to_files
+    from ._plugins.exchange import FrozenGraph, Imported, ReadRequest, Run
     from ._storage.secrets import comparable_options
 else:
     _NOT_FOR_A_LOAD = {
         "._format.npz": ("write_npz",),
         "._format.outline": ("Outline",),
         "._format.upload": ("to_files",),
+        "._plugins.exchange": ("FrozenGraph", "Imported", "ReadRequest", "Run"),
         "._storage.secrets": ("comparable_options",),
     }
     __getattr__ = importer(__name__, _NOT_FOR_A_LOAD)

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._format.strings import StringTensor
 from .._frozen.errors import UnsupportedModelError
-from .._plugins.file_format import Run
+from .._plugins.exchange import Run
 from .._text import quoted
 from .samples import Sample
 

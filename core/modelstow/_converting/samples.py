@@ -10,7 +10,7 @@ from .._errors import UsageError
 from .._format.outline import TensorInfo
 from .._format.strings import StringTensor
 from .._frozen.model import FrozenModel
-from .._plugins.file_format import Run
+from .._plugins.exchange import Run
 from .._text import listing
 from .._workers import checkpoint
 from .plugins import one_line

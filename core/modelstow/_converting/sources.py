@@ -11,7 +11,7 @@ from .._format.shards import MANIFEST, inside_folder
 from .._handlers.handler import Handler
 from .._handlers.store import StoreHandler
 from .._plugins.choice import file_format_for_object
-from .._plugins.file_format import Imported, ReadRequest
+from .._plugins.exchange import Imported, ReadRequest
 from .._storage.files import download, read_head
 from .._storage.progress import Progress
 from .._stored.companions import label_names, read_beside

@@ -13,7 +13,7 @@ from .._frozen.errors import UnsupportedModelError
 from .._frozen.model import FrozenModel
 from .._frozen.preparation import as_graph
 from .._log import info, warn
-from .._plugins.file_format import Imported, Run
+from .._plugins.exchange import Imported, Run
 from .._plugins.format import CustomLayers
 from .agreement import (
     TOLERANCE,

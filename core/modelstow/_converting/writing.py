@@ -10,7 +10,8 @@ from .._frozen.errors import UnsupportedModelError
 from .._frozen.model import FrozenModel
 from .._frozen.preparation import to_graph_def
 from .._log import warn
-from .._plugins.file_format import FileFormat, FrozenGraph, ReadRequest
+from .._plugins.exchange import FrozenGraph, ReadRequest
+from .._plugins.file_format import FileFormat
 from .._text import quoted
 from .agreement import TOLERANCE, differences, is_repeatable, largest_of, require_agreement
 from .plugins import calling

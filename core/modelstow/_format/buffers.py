@@ -7,11 +7,10 @@ from itertools import accumulate
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .._native import address_of
 
-type Array = NDArray[Any]
+type Array = np.ndarray[tuple[Any, ...], np.dtype[Any]]
 type Bytes = bytes | bytearray | memoryview
 
 ALIGNMENT = 64

@@ -17,11 +17,10 @@ LEGACY_TOPOLOGY = "tensorflowjs_model.pb"
 DEFAULT_SIZE = 4 << 20
 
 TAG = "[0-9a-f]{11}-[0-9a-f]{16}"
-_TAGGED = re.compile(
-    rf"(?:group\d+-shard\d+of\d+|topology|version|history|beside|\.modelstow)\.({TAG})\.(?:bin|pb|json|tmp)",
-    re.ASCII,
-)
-_PLAIN = re.compile(r"group\d+-shard\d+of\d+(?:\.bin)?|topology\.pb", re.ASCII)
+# A load needs neither of these, so they are not compiled in advance.
+_TAGGED = rf"(?a)(?:group\d+-shard\d+of\d+|topology|version|history|beside|\.modelstow)\.({TAG})\.(?:bin|pb|json|tmp)"
+_PLAIN = r"(?a)group\d+-shard\d+of\d+(?:\.bin)?|topology\.pb"
+
 _NUMBERED = re.compile(r"(.*shard)(\d{1,9})((?:of\d+)?(?:\..*)?)", re.ASCII)
 _SIMPLE_NAME = re.compile(r"\w[\w.-]*")
 _OUTSIDE = re.compile(r"^(/|[A-Za-z]:|\.\.(/|$)|\.$)|[\x00-\x1f\x7f]")
@@ -38,13 +37,13 @@ def temporary_name() -> str:
 
 def tag_of(name: str) -> str | None:
     """The tag of the save that wrote a file. None for a name that has none."""
-    found = _TAGGED.fullmatch(name)
+    found = re.fullmatch(_TAGGED, name)
     return found[1] if found else None
 
 
 def is_shard_name(name: str) -> bool:
     """Return whether only a converter or modelstow would give a file this name."""
-    return bool(_PLAIN.fullmatch(name) or tag_of(name))
+    return bool(re.fullmatch(_PLAIN, name) or tag_of(name))
 
 
 def looks_like_shard(name: str) -> bool:

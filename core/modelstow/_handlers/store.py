@@ -22,7 +22,6 @@ from .._stored.options import LoadOptions, UrlConverter, check_version
 from .._stored.pinning import load_pinned, verify_pinned
 from .._stored.reading.attempt import ModelReader
 from .._stored.reading.restarting import read_current
-from .._stored.reading.verifying import verify_model
 from .._text import shown
 from .handler import Handler
 
@@ -79,6 +78,8 @@ class StoreHandler(Handler):
         return self.read(lambda reader: pack(reader.model.found, ()).files)
 
     def verify(self, digest: str | None, progress: Progress) -> ModelInfo:
+        from .._stored.reading.verifying import verify_model
+
         def check(reader: ModelReader) -> ModelInfo:
             if digest is None:
                 verify_model(reader, progress)

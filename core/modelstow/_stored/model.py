@@ -1,7 +1,6 @@
 """An immutable snapshot of a stored model."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 from xxhash import xxh3_128_hexdigest
@@ -30,12 +29,11 @@ class StoredFile(NamedTuple):
     checksums: ShardChecksums | None
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class StoredGroup:
     """A group of weights, and the files that hold them."""
 
-    entry: ManifestGroup
-    files: tuple[StoredFile, ...]
+    def __init__(self, entry: ManifestGroup, files: tuple[StoredFile, ...]) -> None:
+        self.entry, self.files = entry, files
 
 
 class StoredModel(NamedTuple):

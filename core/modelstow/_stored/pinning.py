@@ -12,7 +12,6 @@ from .model import origin_ids_of
 from .options import LoadOptions
 from .reading.attempt import ModelReader
 from .reading.loading import load_model
-from .reading.verifying import check_values
 
 
 def load_pinned(reader: ModelReader, options: LoadOptions, progress: Progress) -> ModelArtifacts:
@@ -30,6 +29,7 @@ def load_pinned(reader: ModelReader, options: LoadOptions, progress: Progress) -
 
 def verify_pinned(reader: ModelReader, digest: str, progress: Progress) -> None:
     """Do what `verify_model` does, and check the digest in the same pass."""
+    from .reading.verifying import check_values
     from .view import ModelView
 
     _compare(ModelView.of_stored(reader).digest(progress), digest, reader.model.url)

@@ -2,14 +2,13 @@
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import replace
 
 from ..._errors import ModelstowError
 from ..._format.checksums import ShardChecksums
 from ..._format.shards import MANIFEST
 from ..._storage.opening import open_storage
 from ..._stored.finding import find_model
-from ..._stored.model import StoredFile, StoredModel
+from ..._stored.model import StoredFile, StoredGroup, StoredModel
 from .entries import Entry
 
 
@@ -27,5 +26,5 @@ def with_lent_files(model: StoredModel, on_disk: Mapping[ShardChecksums, StoredF
     def nearest(file: StoredFile) -> StoredFile:
         return on_disk.get(file.checksums, file) if file.checksums else file
 
-    groups = tuple(replace(group, files=tuple(map(nearest, group.files))) for group in model.groups)
+    groups = tuple(StoredGroup(group.entry, tuple(map(nearest, group.files))) for group in model.groups)
     return model._replace(groups=groups, topology=model.topology and nearest(model.topology))

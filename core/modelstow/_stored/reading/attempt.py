@@ -103,7 +103,7 @@ class ModelReader:
             confirm_one_version(read, self.model.found.manifest, self.workers)
 
     def _layout(self, group: StoredGroup, shards: Sequence[Shard]) -> GroupLayout:
-        return GroupLayout.of(self.model.url, group.entry, shards)
+        return GroupLayout(self.model.url, group.entry, shards)
 
     def document(self) -> dict[str, Any]:
         """Return the manifest's top-level keys, with the topology in its place."""

@@ -1,7 +1,6 @@
 """Where a group's bytes are among its shards."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 from ..._errors import MissingShardError
 from ..._format.buffers import offsets_of, overlaps
@@ -12,19 +11,13 @@ from .file import FileReader
 from .shard import Shard, WrongGuessError
 
 
-@dataclass(frozen=True, eq=False)
 class GroupLayout:
     """A group's shards with their sizes, read as one run of bytes. A wrong guess needs a new layout."""
 
-    manifest_url: str
-    entry: ManifestGroup
-    shards: Sequence[Shard]
-    starts: Sequence[int]
-    """The offset of each shard, and then the total."""
-
-    @classmethod
-    def of(cls, manifest_url: str, entry: ManifestGroup, shards: Sequence[Shard]) -> GroupLayout:
-        return cls(manifest_url, entry, shards, offsets_of(shard.size for shard in shards))
+    def __init__(self, manifest_url: str, entry: ManifestGroup, shards: Sequence[Shard]) -> None:
+        self.manifest_url, self.entry, self.shards = manifest_url, entry, shards
+        self.starts = offsets_of(shard.size for shard in shards)
+        """The offset of each shard, and then the total."""
 
     @property
     def size(self) -> int:
