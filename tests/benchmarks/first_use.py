@@ -10,6 +10,13 @@ from tests.support import servers
 
 TITLE = "A new process that loads a published model of 2.6 MB"
 NUMPY = "import numpy alone"
+URLLIB3, BOTOCORE = "numpy and urllib3 alone", "numpy and a botocore client alone"
+BARE = {
+    NUMPY: "import numpy",
+    URLLIB3: "import numpy, urllib3",
+    BOTOCORE: "import numpy, botocore.session; botocore.session.Session().create_client('s3')",
+}
+"""Programs that load nothing. They show what our libraries cost."""
 ROUNDS = 15
 
 # Each program leaves the arrays in `values`. A peer's has no import that it could do without.
@@ -54,6 +61,10 @@ def program(code, url, **options):
     return partial(python, "-c", f"url, options = {str(url)!r}, {options!r}\n{code}\n{report}")
 
 
+def bare(name):
+    return {name: partial(python, "-c", BARE[name])}
+
+
 def command(url, options):
     return partial(python, "-m", "modelstow", "verify", str(url), *(f"-o{k}={v}" for k, v in options.items()))
 
@@ -68,13 +79,13 @@ def rows(bench):
     def check(name, printed):
         if name == "our command":
             assert f"{len(values)} weights" in printed
-        elif name != NUMPY:
+        elif name not in BARE:
             assert printed == answer, name
 
     def race(work, url, options, others, most):
         contestants = {
             US: program(OURS, url, **options),
-            NUMPY: partial(python, "-c", "import numpy"),
+            **bare(NUMPY),
             **others,
             "our command": command(url, options),
         }
@@ -88,10 +99,10 @@ def rows(bench):
         "tensorflowjs": program(TENSORFLOWJS, path),
     }
     yield race("Local", path, {}, others, 1.5)
-    others = {"urllib + safetensors": program(URLLIB, f"{web.url}/{safe}")}
+    others = bare(URLLIB3) | {"urllib + safetensors": program(URLLIB, f"{web.url}/{safe}")}
     yield race("HTTP", f"{web.url}/theirs/model.json", {}, others, 1.8)
     url = f"s3://{servers.BUCKET}/theirs/model.json"
-    others = {
+    others = bare(BOTOCORE) | {
         "obstore + safetensors": program(OBSTORE, safe, bucket=servers.BUCKET, endpoint=s3.endpoint),
         "s3fs + tensorflowjs": program(S3FS, url, **s3.options),
     }

@@ -17,8 +17,9 @@ LEGACY_TOPOLOGY = "tensorflowjs_model.pb"
 DEFAULT_SIZE = 4 << 20
 
 TAG = "[0-9a-f]{11}-[0-9a-f]{16}"
+_KINDS = r"group\d+-shard\d+of\d+|topology|version|history|beside|\.modelstow"
 # A load needs neither of these, so they are not compiled in advance.
-_TAGGED = rf"(?a)(?:group\d+-shard\d+of\d+|topology|version|history|beside|\.modelstow)\.({TAG})\.(?:bin|pb|json|tmp)"
+_TAGGED = rf"(?a)(?:{_KINDS})\.({TAG})\.(?:bin|pb|json|tmp)"
 _PLAIN = r"(?a)group\d+-shard\d+of\d+(?:\.bin)?|topology\.pb"
 
 _NUMBERED = re.compile(r"(.*shard)(\d{1,9})((?:of\d+)?(?:\..*)?)", re.ASCII)
