@@ -82,10 +82,11 @@ class Bench:
 
     _processes: dict = field(default_factory=dict)
 
-    def race_loaders(self, work, loaders, expected, **options):
+    def race_loaders(self, work, loaders, expected, *, expected_of_us=None, **options):
         """Race functions that return arrays by name, each in a process of its own.
 
         In a shared process, one contestant's use of the heap changes what the next one's allocations cost.
+        `expected_of_us` is for quantized weights, which tensorflowjs rounds otherwise than TF.js and we do.
         """
 
         def in_own_process(name, load):
@@ -95,9 +96,10 @@ class Bench:
             return self._processes[name].submit(_time_loader, load, calls).result()
 
         def check(name, digest):
-            assert digest == wanted, name
+            assert digest == (wanted_of_us if name == US else wanted), name
 
         wanted, calls = digest_of(expected), options.pop("calls", 1)
+        wanted_of_us = digest_of(expected_of_us) if expected_of_us else wanted
         return self.race(
             work,
             {name: partial(in_own_process, name, load) for name, load in loaders.items()},

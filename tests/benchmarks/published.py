@@ -4,6 +4,9 @@ import gc
 from functools import partial
 from statistics import geometric_mean
 
+import numpy as np
+
+import modelstow
 from tests.benchmarks import peers
 from tests.benchmarks.harness import US, Row
 from tests.benchmarks.workloads import emptied, median_model, ours, publish
@@ -14,7 +17,7 @@ CALLS = 3
 
 
 def manifests():
-    """Every model in the corpus's packages that has weights, and that tensorflowjs can read too."""
+    """Every model in the corpus's packages whose weights are numbers, and that tensorflowjs can read too."""
     entries = [entry for entry in corpus.models() + corpus.models(corpus.LAYERS) if "npm" in entry]
     packages = {corpus.path_of({**entry, "path": ""}) for entry in entries}
     files = sorted((package, path) for package in packages for path in package.rglob("*.json"))
@@ -24,7 +27,7 @@ def manifests():
                 values = peers.tensorflowjs_load(path)
             except OverflowError:  # Its fault with quantized integers.
                 continue
-            if values:
+            if values and all(value.dtype != object for value in values.values()):
                 yield package, path, values
 
 
@@ -48,7 +51,11 @@ def rows(bench):
         url = f"{web.url}/{index}/{path.name}"
         name = package.name.partition("@")[0] if path.stem == "model" else path.stem.partition("_model-")[0]
         work = f"{name}, {sum(value.nbytes for value in values.values()) / 1e6:.1f} MB"
-        race = partial(bench.race_loaders, work, expected=values, calls=CALLS, rounds=3)
+        own = modelstow.load(path).weights
+        assert own.keys() == values.keys()
+        for key, value in values.items():
+            np.testing.assert_allclose(own[key], value, atol=1e-6 * np.abs(value).max(initial=0), err_msg=key)
+        race = partial(bench.race_loaders, work, expected=values, expected_of_us=own, calls=CALLS, rounds=3)
         local.append(race(ours(path) | {"tensorflowjs": partial(peers.tensorflowjs_load, path)}))
         http.append(race(ours(url) | {"fsspec + tensorflowjs": partial(peers.fsspec_load, url)}))
     yield from summary("Local", local)
