@@ -1,5 +1,6 @@
 """Comparing two models. Bytes that their checksums show to be equal are not read."""
 
+import math
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._format.artifacts import FIELD_NAMES
-from .._format.buffers import Array, Bytes, join, offsets_of, overlaps, steps
+from .._format.buffers import Array, Bytes, Rope, offsets_of, overlaps, steps
 from .._format.checksums import BLOCK, exact_json
 from .._format.dequantization import decode
 from .._format.group import Group
@@ -22,6 +23,7 @@ from .payloads import Payload, batches
 from .view import ModelView
 
 _ELEMENTS_AT_A_TIME = 1 << 20
+_ELEMENTS_IN_CACHE = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -100,8 +102,8 @@ class _Weight(NamedTuple):
         return [(starts[index] - start, starts[index + 1] - start, checksums[index]) for index in touched]
 
     def values(self, data: Bytes) -> Array:
-        spec = {**self.spec, "shape": [len(data) // self.width]}
-        return np.asarray(decode(Group.from_bytes(data, [spec]))[0])
+        stored = np.frombuffer(data, self.layout.stored_as)
+        return np.asarray(decode(Group([self.spec], [stored]))[0]) if self.layout.quantized else stored
 
 
 class _Piece(NamedTuple):
@@ -110,6 +112,7 @@ class _Piece(NamedTuple):
     name: str
     old: _Weight
     new: _Weight
+    is_stored_alike: bool
     elements: tuple[int, int]
 
     @property
@@ -124,14 +127,14 @@ def compare(a: ModelView, b: ModelView, progress: Progress) -> ModelDiff:
     pieces: list[_Piece] = []
     for name in shared:
         pair = old[name], new[name]
-        if _is_stored_alike(*pair):
+        if alike := _is_stored_alike(*pair):
             unknown = _not_known_to_be_equal(*pair)
         elif pair[0].layout.shape == pair[1].layout.shape and not (pair[0].is_text or pair[1].is_text):
             changed[name], unknown = 0.0, [(0, pair[0].layout.count)]
         else:
             changed[name], unknown = None, []
         pieces += [
-            _Piece(name, *pair, part) for span in unknown for part in steps(*span, _ELEMENTS_AT_A_TIME)
+            _Piece(name, *pair, alike, part) for span in unknown for part in steps(*span, _ELEMENTS_AT_A_TIME)
         ]
 
     advance = progress.start(sum(piece.size for piece in pieces))
@@ -183,7 +186,7 @@ def _differences(pieces: Sequence[_Piece]) -> Iterator[tuple[str, float | None]]
     olds = _read([piece.old.span_of(piece.elements) for piece in pieces])
     news = _read([piece.new.span_of(piece.elements) for piece in pieces])
     for piece, old, new in zip(pieces, olds, news, strict=True):
-        if old == new and _is_stored_alike(piece.old, piece.new):
+        if piece.is_stored_alike and _are_same_bytes(old, new):
             continue
         yield (
             piece.name,
@@ -191,7 +194,17 @@ def _differences(pieces: Sequence[_Piece]) -> Iterator[tuple[str, float | None]]
         )
 
 
-def _read(spans: Sequence[_Span]) -> list[bytes]:
+def _are_same_bytes(old: Bytes, new: Bytes) -> bool:
+    """They are of one length. `==` on memoryviews would compare them a byte at a time."""
+    return all(bytes(old[part]) == bytes(new[part]) for part in _parts(len(old)))
+
+
+def _parts(length: int) -> Iterator[slice]:
+    """Slices whose temporary copies stay in the CPU's cache."""
+    return (slice(*step) for step in steps(0, length, _ELEMENTS_IN_CACHE))
+
+
+def _read(spans: Sequence[_Span]) -> list[Bytes]:
     """Spans that are close together are fetched in one go."""
     runs: dict[Payload, list[list[int]]] = defaultdict(list)
     for payload, start, stop in sorted(spans, key=lambda span: span.start):
@@ -201,25 +214,33 @@ def _read(spans: Sequence[_Span]) -> list[bytes]:
             runs[payload].append([start, stop])
     starts = {payload: [start for start, _ in found] for payload, found in runs.items()}
     data = {
-        (payload, start): memoryview(join(list(payload.chunks(start, stop))))
+        (payload, start): Rope(payload.chunks(start, stop))
         for payload, found in runs.items()
         for start, stop in found
     }
 
-    def cut(payload: Payload, start: int, stop: int) -> bytes:
+    def cut(payload: Payload, start: int, stop: int) -> Bytes:
         run = starts[payload][bisect_right(starts[payload], start) - 1]
-        return bytes(data[payload, run][start - run : stop - run])
+        return data[payload, run].read(start - run, stop - run)
 
     return [cut(*span) for span in spans]
 
 
 def _largest(old: Array, new: Array) -> float:
     """The largest difference. Two NaNs are equal, and a NaN is infinitely far from any number."""
-    differs = (old != new) & ~(np.isnan(old) & np.isnan(new))
-    wide = np.result_type(old, new, np.float64)
     with np.errstate(invalid="ignore"):
-        largest = np.abs(old[differs].astype(wide) - new[differs].astype(wide)).max(initial=0.0)
-    return float("inf") if np.isnan(largest) else float(largest)
+        return max((_largest_in_part(old[part], new[part]) for part in _parts(len(old))), default=0.0)
+
+
+def _largest_in_part(old: Array, new: Array) -> float:
+    gaps = old.astype(np.result_type(old, new, np.float64))
+    gaps -= new
+    gaps = np.abs(gaps)
+    largest = float(gaps.max())
+    if not math.isfinite(largest):
+        differs = (old != new) & ~(np.isnan(old) & np.isnan(new))
+        largest = float(gaps[differs].max(initial=0.0))
+    return math.inf if math.isnan(largest) else largest
 
 
 def _differing_parts(a: dict[str, Any], b: dict[str, Any]) -> Iterable[str]:

@@ -49,6 +49,17 @@ def test_the_largest_difference(old, new, difference):
     assert modelstow.diff(Model({"w": old}), Model({"w": new})).changed == {"w": difference}
 
 
+@pytest.mark.parametrize("at", [0, 65_535, 65_536, 1 << 20, -1])
+def test_the_largest_difference_is_found_anywhere_in_a_long_weight(at, tmp_path):
+    old = np.zeros(1_100_000, "float32")
+    old[[5, 70_000]] = np.nan, np.inf
+    new = old + 1
+    new[at] = -3
+    for name, value in {"old": old, "new": new}.items():
+        modelstow.save({"odd": np.array([True]), "w": value}, tmp_path / name)
+    assert modelstow.diff(tmp_path / "old", tmp_path / "new").changed == {"w": 3}
+
+
 def test_quantizing_differs_by_its_reported_error(tmp_path):
     result = modelstow.save(weights(), tmp_path, quantize="uint8")
     errors = {weight.name: pytest.approx(weight.max_error) for weight in result.quantized}
