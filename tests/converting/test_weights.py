@@ -1,5 +1,6 @@
 """`.safetensors` and `.npz` files go in and out exactly."""
 
+import json
 import pickle
 from pathlib import Path
 
@@ -48,6 +49,27 @@ def test_safetensors(safetensors):
     assert all(sizes[name] == ARRAYS[name].nbytes for name in ("float16", "int8", "uint8", "int16", "uint16"))
     modelstow.export("web", "out.safetensors")
     assert Path("out.safetensors").read_bytes() == Path("in.safetensors").read_bytes()
+
+
+def test_tensors_may_lie_in_another_order_than_the_header_and_at_odd_offsets(safetensors):
+    arrays = {"w": np.float32([[1.5, -2]]), "flag": np.array([True]), "none": np.zeros(0, "int16")}
+    entries = {
+        "w": {"dtype": "F32", "shape": [1, 2], "data_offsets": [1, 9]},
+        "flag": {"dtype": "BOOL", "shape": [1], "data_offsets": [0, 1]},
+        "none": {"dtype": "I16", "shape": [0], "data_offsets": [1, 1]},
+    }
+    header = json.dumps(entries).encode()
+    data = len(header).to_bytes(8, "little") + header + b"\1" + arrays["w"].tobytes()
+    Path("in.safetensors").write_bytes(data)
+    modelstow.convert("in.safetensors", "web")
+    modelstow.export("web", "out.safetensors")
+    assert described(safetensors.load_file("out.safetensors")) == described(arrays)
+
+
+def test_floats_of_8_bits_are_refused_by_the_weights_name(safetensors):
+    safetensors.save_file({"w": np.ones(2, require_module("ml_dtypes").float8_e4m3fn)}, "in.safetensors")
+    with pytest.raises(modelstow.UnsupportedModelError, match=r"weight 'w': .* F8_E4M3"):
+        modelstow.convert("in.safetensors", "web")
 
 
 def test_a_published_resnet_comes_back_byte_for_byte(safetensors):

@@ -11,10 +11,12 @@ import modelstow
 _DTYPES = "sourceDtypes"
 """The key in `userDefinedMetadata` for the dtypes that the weight specs cannot express."""
 
-_EXPRESSED = {"float32", "int32", "bool", "complex64", "float16", "uint8", "int8", "uint16", "int16"}
-NUMPY_DTYPES = {
-    name: np.dtype(name) for name in (*_EXPRESSED, "float64", "complex128", "int64", "uint32", "uint64")
+_EXPRESSED = {
+    np.dtype(name)
+    for name in ("float32", "int32", "bool", "complex64", "float16", "uint8", "int8", "uint16", "int16")
 }
+_OTHERS = {np.dtype(name) for name in ("float64", "complex128", "int64", "uint32", "uint64")}
+NUMPY_DTYPES = {dtype.name: dtype for dtype in _EXPRESSED | _OTHERS}
 _BY_QUANTIZATION: dict[tuple[Any, ...], str] = {
     ("float32", "float16", None, None): "float16",
     **{("int32", f"uint{bits}", 0, 1): f"uint{bits}" for bits in (8, 16)},
@@ -26,7 +28,7 @@ def to_model(arrays: Mapping[str, NDArray[Any]], metadata: Mapping[str, Any]) ->
     others = {
         name: array.dtype.name
         for name, array in arrays.items()
-        if array.dtype.name not in _EXPRESSED and array.dtype.kind not in "SU"
+        if array.dtype.newbyteorder("=") not in _EXPRESSED and array.dtype.kind not in "SU"
     }
     noted = {**metadata, _DTYPES: others} if others else dict(metadata)
     try:
