@@ -27,6 +27,14 @@ def test_convert_reports_the_difference_and_takes_options_for_the_side_that_is_r
     assert (result["format"], result["bytes"]) == ("npz", Path("out.npz").stat().st_size)
 
 
+def test_labels_that_a_post_leaves_behind_bring_no_advice_about_include(server):
+    server.on("", lambda request: request.reply(200))
+    output = command("convert", COLOURS, server.url)
+    assert "Left behind (the target takes only the model): 'labels.txt'" in output
+    assert "--include" not in output
+    assert json.loads(command("convert", COLOURS, server.url, "--json"))["left"] == ["labels.txt"]
+
+
 def test_a_sample_and_outputs_can_be_given():
     nodes = [placeholder("a"), placeholder("b"), node("sum", "AddV2", "a", "b"), node("y", "Neg", "sum")]
     modelstow.save(artifacts(nodes), "m")
