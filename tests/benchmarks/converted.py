@@ -1,10 +1,12 @@
 """How large and how quick converted models are in TF.js, beside those of the official converter."""
 
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import modelstow
 from tests.benchmarks import official
 from tests.benchmarks.harness import US, Row, SelfTimed
+from tests.benchmarks.long_races import long_race
 from tests.converting import in_tfjs
 from tests.with_tensorflow.converting import zoo
 
@@ -23,26 +25,32 @@ MODELS = [
 
 
 def rows(bench):
-    for name, backend, calls in MODELS:
-        model, saved = zoo.build(name), bench.folder / name
-        model.export(saved, verbose=False)
-        modelstow.convert(saved, ours := saved.with_suffix(".ours"))
-        folders = {US: ours}
-        if official.COMMAND:
-            folders[official.NAME] = official.convert(saved, saved.with_suffix(".official"))
+    """The official converter works meanwhile, and is done before anything is timed."""
+    with ThreadPoolExecutor(2) as background:
+        prepared = [_prepare(name, bench.folder / name, background) for name, _, _ in MODELS]
+    for (name, backend, calls), (ours, theirs, inputs, expected) in zip(MODELS, prepared, strict=True):
+        folders = {US: ours, official.NAME: theirs.result()} if theirs else {US: ours}
         sizes = {
             who: sum(file.stat().st_size for file in folder.iterdir()) / 1024
             for who, folder in folders.items()
         }
         yield Row(f"Size, {name}", sizes, unit="KiB")
 
-        inputs = zoo.inputs_for(model, batch=1)
         contestants = {
             who: partial(_call, in_tfjs.job(folder, inputs, calls), bench.folder, backend)
             for who, folder in folders.items()
         }
-        check = partial(_check, zoo.outputs_for(model, inputs))
-        yield bench.race(f"One call, {name}, {backend}", contestants, check, rounds=5)
+        check = partial(_check, expected)
+        yield long_race(bench, f"One call, {name}, {backend}", contestants, check)
+
+
+def _prepare(name, saved, background):
+    model = zoo.build(name)
+    model.export(saved, verbose=False)
+    theirs = official.COMMAND and background.submit(official.convert, saved, saved.with_suffix(".official"))
+    modelstow.convert(saved, ours := saved.with_suffix(".ours"))
+    inputs = zoo.inputs_for(model, batch=1)
+    return ours, theirs, inputs, zoo.outputs_for(model, inputs)
 
 
 def _call(job, folder, backend):
