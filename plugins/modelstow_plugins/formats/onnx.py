@@ -10,8 +10,8 @@ import onnxruntime
 import modelstow
 from modelstow.plugin import FrozenGraph, Run, listing
 
-from ._tensorflow import Message, quietly
-from ._tensorflow.loops import mended
+from ._tensorflow import Message, quietly, tf
+from ._tensorflow.loops import mend
 
 import tf2onnx  # isort: skip (TensorFlow goes first, to be quiet and to fail clearly)
 
@@ -23,8 +23,9 @@ _ONLY_FATAL = 4
 def write(graph: FrozenGraph, path: Path) -> Run:
     taken = {info.key for info in graph.inputs}  # ONNX has one set of names for both.
     names = {info.key: f"{info.key}_out" if info.key in taken else info.key for info in graph.outputs}
+    mend(graph_def := tf.compat.v1.GraphDef.FromString(graph.graph_def))
     model, _ = tf2onnx.convert.from_graph_def(
-        mended(graph.graph_def),
+        graph_def,
         input_names=[info.name for info in graph.inputs],
         output_names=[info.name for info in graph.outputs],
         tensors_to_rename={info.name: info.key for info in graph.inputs}

@@ -10,17 +10,17 @@ from ai_edge_litert.interpreter import Interpreter
 import modelstow
 from modelstow.plugin import FrozenGraph, Run, listing
 
-from ._tensorflow import quietly, tf
-from ._tensorflow.loops import mended
-from .saved_model.writing import write_unchecked
+from ._tensorflow import quietly
+from ._tensorflow.loops import mend
+from .saved_model.writing import as_saved_model, write_unchecked
+
+from tensorflow.lite.python.lite import TFLiteSavedModelConverterV2  # isort: skip (after the quiet import)
 
 
 @quietly()
 def write(graph: FrozenGraph, path: Path) -> Run:
     """Only TFLite's own ops are used, so the file runs without TensorFlow beside it."""
-    folder = path.with_suffix(".saved_model")
-    write_unchecked(graph._replace(graph_def=mended(graph.graph_def).SerializeToString()), folder)
-    converter = tf.lite.TFLiteConverter.from_saved_model(str(folder))
+    converter = _converter_for(graph, path.with_suffix(".saved_model"))
     try:
         path.write_bytes(converter.convert())
     except Exception as error:
@@ -35,3 +35,12 @@ def write(graph: FrozenGraph, path: Path) -> Run:
         return runner(**inputs)
 
     return run
+
+
+def _converter_for(graph: FrozenGraph, folder: Path) -> Any:
+    """What `TFLiteConverter.from_saved_model` gives, once it has loaded the model to list its signatures."""
+    saved = as_saved_model(graph)
+    (meta,) = saved.meta_graphs
+    mend(meta.graph_def)
+    write_unchecked(saved, folder)
+    return TFLiteSavedModelConverterV2(str(folder), set(meta.meta_info_def.tags), list(meta.signature_def))

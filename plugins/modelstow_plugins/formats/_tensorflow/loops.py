@@ -1,18 +1,16 @@
 """Saying the same loops in the way that the converters to TFLite and ONNX expect."""
 
-from . import Message, tf
+from . import Message
 from .freezing import LOOPS, node_of
 
 
-def mended(graph_def: bytes) -> Message:
-    graph = tf.compat.v1.GraphDef.FromString(graph_def)
+def mend(graph: Message) -> None:
     functions = {function.signature.name: function for function in graph.library.function}
     for loop in [node for node in graph.node if node.op in LOOPS]:
         _shape_lists_like_states(graph, loop, functions[loop.attr["body"].func.name])
     for function in functions.values():
         _keep_lists_from_growing(function)
         _prefix_names(function)
-    return graph
 
 
 def _shape_lists_like_states(graph: Message, loop: Message, body: Message) -> None:

@@ -12,7 +12,7 @@ from .._tensorflow import Message, SavedModel, quietly, tf
 
 @quietly()
 def write(graph: FrozenGraph, folder: Path) -> Run:
-    write_unchecked(graph, folder)
+    write_unchecked(as_saved_model(graph), folder)
     loaded = tf.saved_model.load(str(folder))
 
     def run(inputs: Mapping[str, Any]) -> Any:
@@ -23,7 +23,7 @@ def write(graph: FrozenGraph, folder: Path) -> Run:
     return run
 
 
-def write_unchecked(graph: FrozenGraph, folder: Path) -> None:
+def as_saved_model(graph: FrozenGraph) -> Message:
     saved = SavedModel(saved_model_schema_version=1)
     meta = saved.meta_graphs.add()
     meta.meta_info_def.tags.append(tf.saved_model.SERVING)
@@ -36,6 +36,10 @@ def write_unchecked(graph: FrozenGraph, folder: Path) -> None:
     for node in meta.graph_def.node:
         if node.op == "HashTableV2":  # Or the loader would part each table from the twin that fills it.
             node.attr["use_node_name_sharing"].b = True
+    return saved
+
+
+def write_unchecked(saved: Message, folder: Path) -> None:
     folder.mkdir()
     (folder / "saved_model.pb").write_bytes(saved.SerializeToString(deterministic=True))
 
