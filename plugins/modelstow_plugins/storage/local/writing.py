@@ -1,6 +1,7 @@
 """Writing files so that they appear whole, and survive a power cut."""
 
 import errno
+import io
 import os
 import sys
 from collections.abc import Iterator
@@ -11,6 +12,7 @@ from modelstow.plugin import Upload, temporary_name
 from .._permissions import Permissions, open_like
 
 _CREATE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
+_WORTH_STARTING = 8 << 20
 
 
 class Writer:
@@ -31,16 +33,30 @@ class Writer:
             with open(descriptor, "wb") as file:
                 if permissions:
                     permissions.apply_locally(descriptor)
-                file.writelines(upload.chunks)
-                file.flush()
-                if not upload.flushed_later:
-                    self._flush(descriptor)
-                elif sys.platform == "linux" and not self._scratch:
-                    os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)  # Starts the disk's work now.
+                self._write(file, upload)
             yield path
         finally:
             with suppress(OSError):
                 os.unlink(path)
+
+    def _write(self, file: io.BufferedWriter, upload: Upload) -> None:
+        waiting = 0
+        for chunk in upload.chunks:
+            waiting += file.write(chunk)
+            if waiting >= _WORTH_STARTING:
+                self._start_flushing(file, waiting)
+                waiting = 0
+        if upload.flushed_later:
+            self._start_flushing(file, waiting)
+        else:
+            file.flush()
+            self._flush(file.fileno())
+
+    def _start_flushing(self, file: io.BufferedWriter, count: int) -> None:
+        """Have the disk begin on the last `count` bytes, without waiting for it."""
+        file.flush()
+        if sys.platform == "linux" and not self._scratch:
+            os.posix_fadvise(file.fileno(), file.tell() - count, 0, os.POSIX_FADV_DONTNEED)
 
     def make_folder(self, folder: str) -> bool:
         """Return whether it was missing."""
