@@ -22,17 +22,20 @@ PAGE = ROOT / "docs/benchmarks.md"
 SECTIONS = [
     "published",
     "first_use",
-    "loading",
-    "saving",
-    "releases",
-    "strings",
     "inference",
     "layers",
-    "converting",
-    "converted",
+    "loading",
+    "saving",
     "distant",
     "throttled",
     "shapes",
+    "strings",
+    "releases",
+    "comparing",
+    "coroutines",
+    "repacking",
+    "converting",
+    "converted",
     "processes",
     "verbs",
     "growth",
@@ -70,12 +73,14 @@ def main():
     os.environ.update(CLOUD_ENVIRONMENT, TF_CPP_MIN_LOG_LEVEL="3")
     for package in (modelstow, modelstow_plugins):  # An editable install may have no bytecode.
         compileall.compile_dir(package.__path__[0], quiet=2)
+    tables = report.tables_in(PAGE) if arguments.sections else {}
     for name in arguments.sections or SECTIONS:
         # A process for each, so that one section's imports and heap do not weigh on the next.
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
             title, results = process.submit(run_section, name, arguments.rounds).result()
+        tables[title] = report.table(results)
         if arguments.write:
-            report.write_page(PAGE, machine(), {title: report.table(results)})
+            report.write_page(PAGE, machine(), tables)
     if arguments.write:
         report.write_chart(PAGE.with_suffix(".png"), PAGE)
 

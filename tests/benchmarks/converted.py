@@ -6,7 +6,6 @@ from functools import partial
 import modelstow
 from tests.benchmarks import official
 from tests.benchmarks.harness import US, Row, SelfTimed
-from tests.benchmarks.long_races import long_race
 from tests.converting import in_tfjs
 from tests.with_tensorflow.converting import zoo
 
@@ -41,7 +40,7 @@ def rows(bench):
             for who, folder in folders.items()
         }
         check = partial(_check, expected)
-        yield long_race(bench, f"One call, {name}, {backend}", contestants, check)
+        yield bench.long_race(f"One call, {name}, {backend}", contestants, check)
 
 
 def _prepare(name, saved, background):

@@ -11,7 +11,6 @@ from ai_edge_litert.interpreter import Interpreter
 import modelstow
 from tests.benchmarks import layers, official, our_command
 from tests.benchmarks.harness import US
-from tests.benchmarks.long_races import long_race
 from tests.benchmarks.workloads import emptied
 
 TITLE = "Converting and exporting models"
@@ -22,7 +21,7 @@ MODELS = {"tiny dense": layers.tiny, "Teachable Machine": layers.teachable_machi
 def rows(bench):
     for name, build in MODELS.items():
         # The first model warms up the code for all.
-        race = partial(bench.race, rounds=2) if build is layers.tiny else partial(long_race, bench)
+        race = partial(bench.race, rounds=2) if build is layers.tiny else bench.long_race
         keras.utils.set_random_seed(0)
         model, folder = build(), emptied(bench.folder / "model")
         x = np.random.default_rng(0).uniform(0, 3, (1, *model.input_shape[1:])).astype("float32")

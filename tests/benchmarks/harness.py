@@ -113,16 +113,29 @@ class Bench:
         if self.working_mib:
             np.empty(self.working_mib << 20, np.uint8)[::4096] = 1
 
+    def long_race(self, work, contestants, check, **options):
+        """Two rounds, and none to warm up: for turns of seconds, in new processes or in code that has run."""
+        return self.race(work, contestants, check, rounds=2, warm_ups=0, **options)
+
     def race(
-        self, work, contestants: dict[str, Callable], check, *, targets=None, calls=1, rounds=None, reset=None
+        self,
+        work,
+        contestants: dict[str, Callable],
+        check,
+        *,
+        targets=None,
+        calls=1,
+        rounds=None,
+        warm_ups=1,
+        reset=None,
     ):
-        """Give the median of several rounds, after one to warm up.
+        """Give the median of several rounds, after some to warm up.
 
         Contestants take turns, so that a noisy moment hits all of them. `check(name, result)` must raise if a
         result is wrong, and sees every round's. `reset()` runs before each turn. Neither is timed.
         """
         times = {name: [] for name in contestants}
-        for _ in range(1 + (rounds or self.rounds)):
+        for _ in range(warm_ups + (rounds or self.rounds)):
             for name, run in contestants.items():
                 if reset:
                     reset()
@@ -136,4 +149,6 @@ class Bench:
                 check(name, result)
                 del result
                 times[name].append(seconds)
-        return Row(work, {name: statistics.median(found[1:]) for name, found in times.items()}, targets or {})
+        return Row(
+            work, {name: statistics.median(found[warm_ups:]) for name, found in times.items()}, targets or {}
+        )

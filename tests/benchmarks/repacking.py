@@ -12,7 +12,6 @@ import urllib3
 import modelstow
 from tests.benchmarks import our_command, peers
 from tests.benchmarks.harness import US
-from tests.benchmarks.long_races import long_race
 from tests.benchmarks.workloads import MIB, emptied, same_as, tensors
 from tests.support import servers
 
@@ -24,7 +23,7 @@ def rows(bench):
     yield from local_rows(partial(bench.race, rounds=5), "2.6 MB", small)
     yield from remote_rows(bench, "2.6 MB", small)
     large = Files(tensors(512), bench.folder / "large")
-    yield from local_rows(partial(long_race, bench), "512 MiB", large)
+    yield from local_rows(bench.long_race, "512 MiB", large)
 
 
 class Files:

@@ -46,8 +46,7 @@ def tables_in(page):
 
 
 def write_page(page, machine, tables):
-    """Replace these tables, by title, and keep the others."""
-    body = "".join(f"\n## {title}\n\n{text}" for title, text in (tables_in(page) | tables).items())
+    body = "".join(f"\n## {title}\n\n{text}" for title, text in tables.items())
     page.write_text(MARKS.sub(lambda found: f"{found[1]}{machine}\n{body}\n{found[2]}", page.read_text()))
 
 
