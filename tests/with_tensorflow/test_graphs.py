@@ -1,5 +1,7 @@
 """The tests that need the `tensorflow` package itself, as a reference."""
 
+import os
+
 import numpy as np
 import pytest
 
@@ -8,7 +10,8 @@ from modelstow import FrozenModel, ModelArtifacts
 from modelstow._frozen import dtypes
 from modelstow._frozen.binding.config import CONFIG, IN_CALLER
 from modelstow._frozen.preparation import to_graph_def
-from tests.core.frozen.graphs import LANGID, branching, fused, lookup, noise
+from tests.core.frozen.graphs import LANGID, branching, fused, lookup, noise, python
+from tests.core.frozen.test_onednn import SETTINGS, padded_shortcut
 from tests.support.needs import require_module
 
 
@@ -98,3 +101,23 @@ def test_a_frozen_graph_with_its_own_table_initializer(tf):
         tf.compat.v1.tables_initializer()
     model = FrozenModel(ModelArtifacts(model_topology=graph.as_graph_def().SerializeToString()))
     assert model.execute([b"\xff", b"c"], "found").bytes() == [b"first" * 9, b"?"]
+
+
+def test_a_program_that_has_imported_tensorflow_keeps_its_choice_of_kernels(tf):
+    code = """
+import sys, tensorflow, modelstow
+from tensorflow.python.util._pywrap_util_port import IsMklEnabled
+from modelstow._frozen.binding.library import has_onednn
+modelstow.load_frozen_model(sys.argv[1]).predict(["import os"])
+assert has_onednn() == IsMklEnabled()
+"""
+    python(code, LANGID, env={name: value for name, value in os.environ.items() if name not in SETTINGS})
+
+
+def test_an_exported_padded_shortcut_runs_in_tensorflow_with_onednn(tf, tmp_path):
+    modelstow.save(padded_shortcut(), tmp_path / "web")
+    code = (
+        "import sys, modelstow; print(modelstow.export(*sys.argv[1:], format='saved_model').max_difference)"
+    )
+    done = python(code, tmp_path / "web", tmp_path / "saved", env=os.environ | {"TF_ENABLE_ONEDNN_OPTS": "1"})
+    assert float(done.stdout) < 1e-4

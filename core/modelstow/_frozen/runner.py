@@ -16,6 +16,7 @@ from .._text import listing, quoted
 from . import dtypes
 from .binding import forks
 from .binding.graph import Graph, Port
+from .binding.library import has_onednn
 from .binding.session import Session, Step
 from .conversion import convert
 from .graph.program import Program
@@ -32,6 +33,8 @@ class _Plan:
     feeds: list[Port]
     picks: list[int] | None
     """Each output's place among the fetched values and then the fed ones. None: just those fetched."""
+    needs_caution: bool
+    """Whether it feeds or fetches a node that only the cautious program is sure to keep."""
 
 
 class Runner:
@@ -53,8 +56,8 @@ class Runner:
         self.required_keys = tuple(info.key for info in self.inputs if not info.optional)
         self.output_keys = tuple(info.key for info in self.outputs)
         self._plans: dict[tuple[tuple[str, ...], tuple[str, ...]], _Plan] = {}
-        self._program_for_empty = program.for_empty_inputs
-        self._runner_for_empty: Runner | None = None
+        self._vanishing, self._cautious_program = program.vanishing, program.cautious
+        self._cautious_runner: Runner | None = None
         self._starting = threading.Lock()
 
         self._session = Session(graph)
@@ -69,18 +72,18 @@ class Runner:
         if (plan := self._plans.get((keys, outputs))) is None:
             plan = self._plans[keys, outputs] = self._plan(keys, outputs)
         fed = list(map(convert, values, plan.feeds, keys, strict=True))
-        if self._program_for_empty and any(0 in tensor.shape for tensor in fed):
-            return self._start_for_empty(self._program_for_empty).run(keys, fed, outputs)
+        if self._cautious_program and (plan.needs_caution or any(0 in tensor.shape for tensor in fed)):
+            return self._start_cautious(self._cautious_program).run(keys, fed, outputs)
         if plan.picks is None:
             return self._session.run(plan.step, fed)
         found = (self._session.run(plan.step, fed) if plan.step.dtypes else []) + fed
         return [one if isinstance(one := found[at], StringTensor) else one.copy() for at in plan.picks]
 
-    def _start_for_empty(self, make_program: Callable[[], Program]) -> Runner:
+    def _start_cautious(self, make_program: Callable[[], Program]) -> Runner:
         forks.check()
         with self._starting:
-            self._runner_for_empty = self._runner_for_empty or Runner(make_program())
-        return self._runner_for_empty
+            self._cautious_runner = self._cautious_runner or Runner(make_program())
+        return self._cautious_runner
 
     def _plan(self, keys: Sequence[str], outputs: Sequence[str]) -> _Plan:
         feeds = [self._resolve(key, self._input_names, "input") for key in keys]
@@ -94,8 +97,9 @@ class Runner:
         self._check_fed(needed)
         places = {port: at for at, port in enumerate(fetches + feeds)}
         picks = None if wanted and fetches == wanted else [places[port] for port in wanted]
-        step = Step(self._graph, feeds, fetches, in_caller=len(needed) <= _FEW_NODES)
-        return _Plan(step, feeds, picks)
+        # oneDNN's ops keep every core busy, so ops that ran side by side would only wait for each other.
+        step = Step(self._graph, feeds, fetches, in_caller=len(needed) <= _FEW_NODES or has_onednn())
+        return _Plan(step, feeds, picks, any(port.node in self._vanishing for port in places))
 
     def _check_fed(self, needed: set[str]) -> None:
         if missing := sorted(needed & self._placeholders):

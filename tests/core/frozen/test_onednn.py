@@ -1,19 +1,30 @@
-"""TensorFlow turns oneDNN on for some processors only, so these ask for it, in a process of their own."""
+"""oneDNN is on or off for a whole process, so each of these tests starts one."""
 
 import os
 import time
+from pathlib import Path
 
 import numpy as np
+import pytest
 
-from tests.core.frozen.graphs import const, frozen, node, noise, placeholder, python
+from modelstow import FrozenModel
+from tests.core.frozen.graphs import LANGID, artifacts, const, frozen, node, noise, placeholder, python
 
 CONVOLUTION = {"T": "DT_FLOAT", "strides": [1, 1, 1, 1], "padding": "VALID"}
+SETTINGS = ("TF_ENABLE_ONEDNN_OPTS", "TF_ONEDNN_THREADPOOL_USE_CALLER_THREAD")
+REPORT = """
+import os, subprocess, sys, modelstow
+from modelstow._frozen.binding.library import has_onednn
+modelstow.load_frozen_model(sys.argv[1]).predict(["import os"])
+inherited = subprocess.run(["env"], capture_output=True, text=True).stdout.splitlines()
+print(has_onednn(), *[line for line in inherited if line.startswith("TF_") and "ONEDNN" in line])
+"""
 
 
 def image(*sizes):
     """TensorFlow fuses more when it knows shapes, and does not trust those of placeholders."""
     return [
-        placeholder("fed"),
+        placeholder("fed", sizes=sizes),
         const("sizes", "DT_INT32", [4], intVal=sizes),
         node("x", "Reshape", "fed", "sizes"),
     ]
@@ -24,7 +35,7 @@ def with_onednn(check, enabled=True):
     return float(python(code, env=os.environ | {"TF_ENABLE_ONEDNN_OPTS": str(int(enabled))}).stdout)
 
 
-def error_of_padded_shortcut():
+def padded_shortcut():
     weights = {"w": noise(1, 1, 4, 8), "b": noise(8), "p": np.int32([[0, 0], [0, 0], [0, 0], [0, 4]])}
     nodes = [
         *image(1, 6, 6, 4),
@@ -34,9 +45,14 @@ def error_of_padded_shortcut():
         node("sum", "AddV2", "shortcut", "conv"),
         node("y", "Neg", "sum"),
     ]
-    x = noise(1, 6, 6, 4)
+    return artifacts(nodes, weights)
+
+
+def error_of_padded_shortcut():
+    model, x = padded_shortcut(), noise(1, 6, 6, 4)
+    weights = model.weights
     expected = x @ weights["w"][0, 0] + weights["b"] + np.pad(x, weights["p"])
-    return abs(frozen(nodes, weights).predict(x) + expected).max()
+    return abs(FrozenModel(model).predict(x) + expected).max()
 
 
 def error_of_rounded_hard_swish():
@@ -58,6 +74,29 @@ def error_of_rounded_hard_swish():
     ).max()
 
 
+def error_of_residual_block():
+    weights = {"w": noise(1, 1, 4, 4), "b": noise(4)}
+    nodes = [
+        placeholder("x", sizes=[-1, 6, 6, 4]),
+        *(const(name, sizes=value.shape) for name, value in weights.items()),
+        node("conv", "_FusedConv2D", "x", "w", "b", fused_ops=["BiasAdd"], **CONVOLUTION),
+        node("sum", "AddV2", "conv", "x"),
+        node("active", "Relu", "sum"),
+        node("y", "Neg", "active"),
+    ]
+    model, x, row = frozen(nodes, weights), noise(2, 6, 6, 4), noise(1, 6, 6, 4)
+    shared = frozen([*nodes, node("z", "Sub", "y", "sum")], weights)
+    total = x @ weights["w"][0, 0] + weights["b"] + x
+    pairs = [
+        (model.predict(x), -total.clip(0)),
+        (model.execute(x, ["y", "sum"]), [-total.clip(0), total]),
+        (model.execute({"sum": x}, "y"), -x.clip(0)),
+        (model.execute({"x": x, "conv": row}, "y"), -(x + row).clip(0)),
+        (shared.predict(x), -total.clip(0) - total),
+    ]
+    return max(abs(np.subtract(found, expected)).max() for found, expected in pairs)
+
+
 def seconds_of_large_filter():
     nodes = [
         *image(1, 12, 12, 96),
@@ -72,6 +111,28 @@ def seconds_of_large_filter():
     for _ in range(5):
         model.predict(x)
     return time.process_time() - began
+
+
+def report_with(**settings):
+    environment = {name: value for name, value in os.environ.items() if name not in SETTINGS}
+    return python(REPORT, LANGID, env=environment | settings)
+
+
+def test_onednn_is_on_without_a_notice_and_children_do_not_inherit_that():
+    processors = Path("/proc/cpuinfo")
+    if not (processors.exists() and " avx2 " in processors.read_text()):
+        pytest.skip("oneDNN is left to TensorFlow on this machine")
+    done = report_with()
+    assert (done.stdout, done.stderr) == ("True\n", "")
+
+
+@pytest.mark.parametrize("off", ["0", "false"])
+def test_the_user_can_turn_onednn_off(off):
+    assert report_with(TF_ENABLE_ONEDNN_OPTS=off).stdout == f"False TF_ENABLE_ONEDNN_OPTS={off}\n"
+
+
+def test_a_residual_sum_can_be_fed_fetched_and_shared():
+    assert with_onednn(error_of_residual_block) < 1e-4
 
 
 def test_a_padded_shortcut_is_not_merged_into_the_convolution():

@@ -11,6 +11,7 @@ from typing import Any
 from ..._errors import MissingDependencyError
 from ..._native import ffi, lib
 from ..._text import printable
+from . import kernels
 
 VARIABLE = "MODELSTOW_LIBTENSORFLOW"
 INSTALL = 'pip install "modelstow[tensorflow]"'
@@ -29,7 +30,7 @@ tf: Any = lib.ms_tf
 
 _lock = threading.Lock()
 _bound: str | None = None
-_kept_open: list[object] = []
+_has_onednn = False
 
 
 def bind() -> str:
@@ -39,6 +40,11 @@ def bind() -> str:
         with _lock:
             _bound = _bound or _open(_find())
     return _bound
+
+
+def has_onednn() -> bool:
+    bind()
+    return _has_onednn
 
 
 def _find() -> list[str]:
@@ -53,12 +59,14 @@ def _find() -> list[str]:
 
 
 def _open(paths: list[str]) -> str:
+    global _has_onednn
     # TensorFlow logs a model's own text unescaped. Its failures reach the caller as errors anyway.
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     try:
-        # ctypes would bind every function at once, which makes the opening half as long again.
-        _kept_open.extend(ffi.dlopen(path, ffi.RTLD_LAZY) for path in paths)
-        libraries = [ctypes.CDLL(path) for path in paths]
+        with kernels.asking_for_onednn():
+            first = _load(paths[0])
+            _has_onednn = kernels.settle(first)
+        libraries = [first, *map(_load, paths[1:])]
     except OSError as error:
         raise MissingDependencyError(_advice(paths[-1], printable(str(error)))) from None
     for name, field in ffi.typeof(tf).fields:
@@ -70,6 +78,13 @@ def _open(paths: list[str]) -> str:
             )
         setattr(tf, name, ffi.cast(field.type, ctypes.cast(function, ctypes.c_void_p).value))
     return paths[-1]
+
+
+def _load(path: str) -> ctypes.CDLL:
+    if sys.platform != "win32":
+        # ctypes would hold the GIL, and bind every function at once, which takes half as long again.
+        ctypes.CDLL(None).dlopen(os.fsencode(path), os.RTLD_LAZY)
+    return ctypes.CDLL(path)
 
 
 def _advice(path: str, cause: str) -> str:

@@ -23,6 +23,7 @@ from .operands import fit_operands
 from .parsing import parse_graph
 from .program import Assignment, Program
 from .references import qualify_references, repair_references
+from .residuals import protect_added_pads, protect_sums, restate_image_shapes
 from .rewriting import rewrite_ops
 from .schema import Message, OpDef
 from .screening import screen_ops
@@ -90,7 +91,7 @@ def import_model(
     allow_ops: Collection[str] = (),
     *,
     standalone: bool = False,
-    for_empty_inputs: bool = False,
+    cautious: bool = False,
 ) -> Program:
     """Check and convert a graph model.
 
@@ -98,9 +99,9 @@ def import_model(
         model: It is left unchanged.
         op_definition: Gives the library's serialized OpDef for an op, or None.
         allow_ops: Ops to accept beyond the allow-list.
-        standalone: Make a GraphDef for other runtimes. It needs no assignments and no initializer, and has
-            none of the nodes that only steer oneDNN.
-        for_empty_inputs: Make the slower program that is right for inputs without elements too.
+        standalone: Make a GraphDef for other runtimes. It needs no assignments and no initializer, and it
+            steers oneDNN only in ways that cost those runtimes nothing.
+        cautious: Make the slower program that takes inputs without elements, and keeps every sum.
     """
     checked = check_model(model, op_definition, allow_ops)
     graphs, bodies, signature = checked.graphs, checked.bodies, checked.signature
@@ -111,12 +112,18 @@ def import_model(
     initializer = INITIALIZE if INITIALIZE in main and main.nodes[INITIALIZE].op == "NoOp" else None
 
     assignments = _place(checked.constants, bodies, standalone)
+    vanishing: set[str] = set()
     for body in bodies:
         use_standard_ops(body)
         replace_unsupported_forms(body)
-        if not standalone:
+        if standalone:
+            protect_added_pads(body)
+        else:
             steer_onednn(body)
-    has_unguarded = not standalone and guard_against_emptiness(bodies, everywhere=for_empty_inputs)
+            vanishing |= protect_sums(body, signature.outputs.values(), everywhere=cautious)
+    has_unguarded = not standalone and guard_against_emptiness(bodies, everywhere=cautious)
+    if not standalone:
+        restate_image_shapes(main)
     for body, definitions in checked.parts:
         complete_attributes(body, definitions)
         qualify_references(body, definitions)
@@ -131,8 +138,9 @@ def import_model(
         defaults,
         assignments,
         initializer,
-        partial(import_model, model, op_definition, allow_ops, for_empty_inputs=True)
-        if has_unguarded
+        frozenset(vanishing),
+        partial(import_model, model, op_definition, allow_ops, cautious=True)
+        if has_unguarded or vanishing
         else None,
     )
 

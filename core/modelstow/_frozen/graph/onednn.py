@@ -1,6 +1,6 @@
 """Keeping TensorFlow's oneDNN passes from the patterns on which they abort or compute something else.
 
-Whether oneDNN is on depends on the processor, so every graph is treated alike.
+Whether oneDNN is on depends on the processor and on the user, so every graph is treated alike.
 """
 
 import math
@@ -9,7 +9,7 @@ from .. import dtypes
 from .body import Body, attribute, control_inputs, data_inputs
 from .expansion import Expansion
 from .schema import Message
-from .shapes import BATCH_NORMS, Shapes, origin_of, value_of
+from .shapes import BATCH_NORMS, Shapes, sources_of, value_of
 
 _TYPES = [dtypes.CODES[name] for name in ("DT_FLOAT", "DT_HALF", "DT_BFLOAT16")]
 _ACTIVATION_FACTORS = (1 / 6, math.sqrt(1 / 2), math.sqrt(2 / math.pi), 0.044715)
@@ -38,12 +38,6 @@ def steer_onednn(body: Body) -> None:
                 _hide_softmax(Expansion(body, node))
 
 
-def _sources(body: Body, node: Message) -> list[Message]:
-    """The nodes that compute a node's operands."""
-    origins = [origin_of(body, operand) for operand in data_inputs(node)]
-    return [origin for origin in origins if origin is not None]
-
-
 def _hide_pad(new: Expansion) -> None:
     """oneDNN's graph pass merges a Pad into a convolution even if it is added to the result, and crashes."""
     x, paddings = new.inputs(2)
@@ -70,34 +64,34 @@ def _is_rounded_factor(value: float) -> bool:
 
 def _hide_steep_slopes(body: Body, maximum: Message) -> None:
     """oneDNN takes max(x, a * x) for LeakyRelu, which it is only when a is at most 1."""
-    for node in _sources(body, maximum):
+    for node in sources_of(body, maximum):
         if node.op == "Mul" and any(factor > 1 for factor in _factors(body, node)):
             _hide_product(node)
 
 
 def _follows_waiting_convolution(body: Body, bias: Message) -> bool:
     """oneDNN's graph pass merges Conv2D with BiasAdd, and aborts if either has a control input."""
-    convolution = next(iter(_sources(body, bias)), None)
+    convolution = next(iter(sources_of(body, bias)), None)
     if convolution is None or convolution.op != "Conv2D":
         return False
-    sources = _sources(body, convolution) + _sources(body, bias)
+    sources = sources_of(body, convolution) + sources_of(body, bias)
     # Constant folding reads past an IdentityN, and leaves a control input in its place.
     will_wait = any(source.op == "IdentityN" for source in sources)
     return will_wait or bool(control_inputs(convolution) or control_inputs(bias))
 
 
 def _follows_batch_norm(body: Body, node: Message) -> bool:
-    return any(source.op in BATCH_NORMS for source in _sources(body, node))
+    return any(source.op in BATCH_NORMS for source in sources_of(body, node))
 
 
 def _follows_variance(body: Body, root: Message) -> bool:
     """oneDNN's normalizations may ignore epsilon, misread a scale that broadcasts, or abort if empty."""
-    return any(term.op == "Mean" for total in _sources(body, root) for term in _sources(body, total))
+    return any(term.op == "Mean" for total in sources_of(body, root) for term in sources_of(body, total))
 
 
 def _scales_a_norm_unevenly(body: Body, product: Message, shapes: Shapes) -> bool:
     """Keras 2 normalizes a layer with a reshaped batch norm. oneDNN then takes any scale for a whole row."""
-    reshapes = [source for source in _sources(body, product) if source.op == "Reshape"]
+    reshapes = [source for source in sources_of(body, product) if source.op == "Reshape"]
     if not any(_follows_batch_norm(body, reshape) for reshape in reshapes):
         return False
     return not any(shapes.rank_of(one) == 1 and shapes.of(one) != (1,) for one in data_inputs(product))

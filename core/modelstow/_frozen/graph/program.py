@@ -32,5 +32,7 @@ class Program:
     """To be run first."""
     initializer: str | None
     """A node to be run once, after those."""
-    for_empty_inputs: Callable[[], Program] | None
-    """Makes the program to run when an input has no elements, if this one might then go wrong."""
+    vanishing: frozenset[str]
+    """The nodes that TensorFlow may merge away even if they are fed or fetched."""
+    cautious: Callable[[], Program] | None
+    """Makes the program for a call that names such a node or has an empty input, if one is needed."""

@@ -122,6 +122,12 @@ def origin_of(body: Body, reference: str) -> Message | None:
     return node
 
 
+def sources_of(body: Body, node: Message) -> list[Message]:
+    """The nodes that compute a node's operands."""
+    origins = [origin_of(body, operand) for operand in data_inputs(node)]
+    return [origin for origin in origins if origin is not None]
+
+
 def value_of(body: Body, reference: str, most: int = RANK) -> Array | None:
     """The flat values of a constant of floats or integers, if it has no more than `most`."""
     node = origin_of(body, reference)
