@@ -16,7 +16,7 @@ from .._text import listing, quoted, shown
 from .binding import forks
 from .conversion import rank_of
 from .errors import UnsupportedModelError
-from .preparation import as_graph, check_custom_layers, check_ops, prepare
+from .preparation import as_graph, check_custom_layers, check_ops, prepare, starting_library
 from .runner import Runner
 
 if TYPE_CHECKING:
@@ -210,12 +210,13 @@ def load_with_version(
     **options: Unpack[LoadKeywords],
 ) -> tuple[FrozenModel, str | None]:
     """Also return the stored version that was loaded."""
-    from .._verbs.load import load_aligned
-
     allow_ops, custom_layers = check_ops(allow_ops), check_custom_layers(custom_layers)
-    artifacts = load_aligned(source, manifest, **options)
-    with naming_model(source):
-        return FrozenModel(artifacts, allow_ops=allow_ops, custom_layers=custom_layers), artifacts.version
+    with starting_library():
+        from .._verbs.load import load_aligned
+
+        artifacts = load_aligned(source, manifest, **options)
+        with naming_model(source):
+            return FrozenModel(artifacts, allow_ops=allow_ops, custom_layers=custom_layers), artifacts.version
 
 
 @contextmanager

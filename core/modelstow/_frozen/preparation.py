@@ -1,17 +1,21 @@
 """Where the importer meets the library whose ops it checks a graph against."""
 
+import importlib
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 
-from .._errors import OptionError
+from .._errors import MissingDependencyError, OptionError
 from .._format.artifacts import ModelArtifacts
 from .._plugins.choice import format_of
 from .._plugins.format import CustomLayers
 from .._text import quoted
 from .binding.graph import Graph, op_definition
-from .binding.library import bind
 from .errors import UnsupportedModelError
 from .graph.program import Program
+
+_EXTENSIONS = ("binascii", "google._upb._message")
+"""The C modules that reading a graph needs. The system opens one library at a time, so these go first."""
 
 
 def check_ops(allow_ops: Iterable[str]) -> frozenset[str]:
@@ -39,16 +43,30 @@ def as_graph(model: ModelArtifacts, custom_layers: CustomLayers | None = None) -
     return model if kind is None else kind.lower(model, custom)
 
 
-def prepare(model: ModelArtifacts, allow_ops: frozenset[str], *, standalone: bool = False) -> Program:
-    bind()
-    # TensorFlow registers its ops at the first look-up, which takes as long as importing protobuf.
-    registering = threading.Thread(target=op_definition, args=["NoOp"])
-    registering.start()
+@contextmanager
+def starting_library() -> Iterator[None]:
+    """Open the library on another thread during the block. That takes longer than reading a usual model."""
+
+    def start() -> None:
+        with suppress(MissingDependencyError):  # The first use raises it again.
+            op_definition("NoOp")  # TensorFlow registers its ops at the first look-up.
+
+    for name in _EXTENSIONS:
+        with suppress(ImportError):
+            importlib.import_module(name)
+    thread = threading.Thread(target=start)
+    thread.start()
     try:
-        from .graph.importer import import_model  # needs protobuf, which is optional
+        yield
     finally:
-        registering.join()
-    return import_model(model, op_definition, allow_ops, standalone=standalone)
+        thread.join()
+
+
+def prepare(model: ModelArtifacts, allow_ops: frozenset[str], *, standalone: bool = False) -> Program:
+    with starting_library():
+        from .graph.importer import import_model  # needs protobuf, which is optional
+
+        return import_model(model, op_definition, allow_ops, standalone=standalone)
 
 
 def to_graph_def(model: ModelArtifacts, allow_ops: Iterable[str] = ()) -> bytes:
