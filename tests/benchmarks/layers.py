@@ -14,8 +14,9 @@ import tensorflow as tf
 from keras import layers
 
 import modelstow
+from tests.benchmarks.calls import median_call, new_process, steady_call
 from tests.benchmarks.harness import US, Bench, Row, SelfTimed
-from tests.benchmarks.inference import median_call
+from tests.benchmarks.runtimes import Job, in_modelstow
 from tests.layers.generated.in_keras import through_keras_file
 
 TITLE = "Running layers models"
@@ -68,6 +69,7 @@ MODELS = {
 def rows(bench: Bench) -> Iterator[Row]:
     for package in (tf, keras, np):
         compileall.compile_dir(Path(package.__file__).parent, quiet=2)
+    process = new_process(bench)
     for name, (build, first_target, call_target) in MODELS.items():
         keras.utils.set_random_seed(0)
         model, folder = build(), bench.folder / build.__name__
@@ -77,7 +79,7 @@ def rows(bench: Bench) -> Iterator[Row]:
         np.save(folder / "x.npy", x)
         check = _checker(np.asarray(model(x)))
         yield first_result(bench, name, folder, check, first_target)
-        yield one_call(bench, name, model, folder, check, call_target)
+        yield one_call(bench, name, model, folder, process, check, call_target)
 
 
 def _checker(expected):
@@ -110,15 +112,16 @@ def first_result(bench, name, folder, check, target):
         "our command": lambda: _until_the_answer(*command),
     }
     return bench.race(
-        f"New process to first result, {name}", contestants, check, targets={"Keras": target}, rounds=5
+        f"New process to first result, {name}", contestants, check, targets={"Keras": target}, rounds=3
     )
 
 
-def one_call(bench, name, model, folder, check, target):
+def one_call(bench, name, model, folder, process, check, target):
     """`predict_on_batch` is compiled, and so is the quickest way to call a Keras model."""
-    x, ours = np.load(folder / "x.npy"), modelstow.load_frozen_model(folder / "web")
+    x = np.load(folder / "x.npy")
     contestants = {
-        US: lambda: median_call(lambda: ours.predict(x)),
-        "Keras": lambda: median_call(lambda: model.predict_on_batch(x)),
+        US: steady_call(process, Job(in_modelstow, folder / "web", x)),
+        "Keras": lambda: median_call(lambda: [model.predict_on_batch(x)]),
     }
-    return bench.race(f"One call, {name}", contestants, check, targets={"Keras": target} if target else {})
+    targets = {"Keras": target} if target else {}
+    return bench.race(f"One call, {name}", contestants, lambda who, ys: check(who, *ys), targets=targets)
