@@ -17,6 +17,7 @@ _READERS = {
     _ONEDNN: "_ZN10tensorflow12IsMKLEnabledEv",
     _SHARE_THE_WORK: "_ZN10tensorflow25ThreadPoolUseCallerThreadEv",
 }
+_BUFFERED = 0  # C's _IOFBF
 
 
 @contextmanager
@@ -43,8 +44,8 @@ def settle(library: ctypes.CDLL) -> bool:
 
 
 def _suits_this_machine() -> bool:
-    """Linux with glibc, on an x86-64 processor that has AVX2. On Windows, oneDNN is on already."""
-    if sys.platform != "linux" or "CS_GNU_LIBC_VERSION" not in os.confstr_names:
+    """Linux on an x86-64 processor that has AVX2. On Windows, oneDNN is on already."""
+    if sys.platform != "linux":
         return False
     try:
         with open("/proc/cpuinfo", "rb") as lines:
@@ -57,14 +58,13 @@ def _suits_this_machine() -> bool:
 def _without_notices() -> Iterator[None]:
     """TensorFlow announces oneDNN before it reads its log level.
 
-    Only C's `stderr` stream is replaced, as glibc allows, so Python and child processes keep theirs.
+    This holds back what C's `stderr` stream gets, and drops it. Python and child processes do not use that.
     """
     libc = ctypes.CDLL(None)
-    libc.fopen.restype = ctypes.c_void_p
-    stream = ctypes.c_void_p.in_dll(libc, "stderr")
-    # The stand-in stays open, since another thread may still be writing to it.
-    usual, stream.value = stream.value, libc.fopen(os.fsencode(os.devnull), b"we") or stream.value
+    stream, held = ctypes.c_void_p.in_dll(libc, "stderr"), ctypes.create_string_buffer(4096)
+    libc.setvbuf(stream, held, _BUFFERED, ctypes.c_size_t(len(held)))
     try:
         yield
     finally:
-        stream.value = usual
+        libc["__fpurge"](stream)
+        libc.setbuf(stream, None)
