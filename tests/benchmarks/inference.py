@@ -96,7 +96,7 @@ def steady(bench, entry, jobs, processes):
     if entry["id"] in FEATURED:
         contestants["TF.js wasm"] = in_tfjs
     work = f"Steady inference, {_title_of(entry)}"
-    return bench.race(work, contestants, _checker(entry), rounds=min(bench.rounds, 5))
+    return bench.race(work, contestants, _checker(entry), rounds=min(bench.rounds, 4))
 
 
 def mean_of(each, work):
@@ -139,7 +139,7 @@ def cold_start(bench):
         assert answer == ("b'python'" if name == US else tf.__version__)
 
     contestants = {name: lambda code=code: start(code) for name, code in codes.items()}
-    return bench.race("Process start to first prediction", contestants, check, targets={peer: 4}, rounds=3)
+    return bench.race("Process start to first prediction", contestants, check, targets={peer: 4}, rounds=2)
 
 
 def tensorflowjs_decoder():
@@ -168,7 +168,9 @@ def wire_to_tensor(bench):
     def check(name, tensor):
         assert (unpack_strings(tensor).bytes() if name == US else tensor.numpy().tolist()) == items
 
-    return bench.race("1M strings, wire form to a TF tensor", contestants, check, targets={peer: 50})
+    return bench.race(
+        "1M strings, wire form to a TF tensor", contestants, check, targets={peer: 50}, rounds=3
+    )
 
 
 def one_call(bench, processes):

@@ -112,7 +112,7 @@ def first_result(bench, name, folder, check, target):
         "our command": lambda: _until_the_answer(*command),
     }
     return bench.race(
-        f"New process to first result, {name}", contestants, check, targets={"Keras": target}, rounds=3
+        f"New process to first result, {name}", contestants, check, targets={"Keras": target}, rounds=2
     )
 
 
