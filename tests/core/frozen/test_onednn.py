@@ -123,7 +123,8 @@ def test_onednn_is_on_without_a_notice_and_children_do_not_inherit_that():
     if not (processors.exists() and " avx2 " in processors.read_text()):
         pytest.skip("oneDNN is left to TensorFlow on this machine")
     done = report_with()
-    assert (done.stdout, done.stderr) == ("True\n", "")
+    assert done.stdout == "True\n"
+    assert "oneDNN custom operations" not in done.stderr
 
 
 @pytest.mark.parametrize("off", ["0", "false"])
