@@ -121,3 +121,12 @@ def test_an_exported_padded_shortcut_runs_in_tensorflow_with_onednn(tf, tmp_path
     )
     done = python(code, tmp_path / "web", tmp_path / "saved", env=os.environ | {"TF_ENABLE_ONEDNN_OPTS": "1"})
     assert float(done.stdout) < 1e-4
+
+
+def test_an_export_leaves_the_choice_of_kernels_to_tensorflow(tf, tmp_path):
+    modelstow.save(padded_shortcut(), tmp_path / "web")
+    report = "from tensorflow.python.util._pywrap_util_port import IsMklEnabled; print(IsMklEnabled())"
+    export = "import sys, modelstow; modelstow.export(*sys.argv[1:], format='saved_model')"
+    unset = {name: value for name, value in os.environ.items() if name not in SETTINGS}
+    after = python(f"{export}; {report}", tmp_path / "web", tmp_path / "saved", env=unset)
+    assert after.stdout == python(report, env=unset).stdout

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._format.artifacts import ModelArtifacts
+from .._frozen.binding.library import bind
 from .._frozen.errors import UnsupportedModelError
 from .._frozen.model import FrozenModel
 from .._frozen.preparation import to_graph_def
@@ -23,6 +24,7 @@ def write_graph(
 ) -> float | None:
     """Return the largest difference in an output, or None if the outputs cannot be compared."""
     assert kind.write_graph
+    bind(prefer_onednn=False)  # TensorFlow would keep our choice for the written graph, which is not steered.
     with FrozenModel(model, allow_ops=allow_ops) as original:
         inputs = tuple(info for info in original.inputs if not info.optional)
         graph = FrozenGraph(to_graph_def(model, allow_ops), inputs, original.outputs)

@@ -11,6 +11,7 @@ from .._plugins.choice import format_of
 from .._plugins.format import CustomLayers
 from .._text import quoted
 from .binding.graph import Graph, op_definition
+from .binding.library import bind
 from .errors import UnsupportedModelError
 from .graph.program import Program
 
@@ -47,9 +48,15 @@ def as_graph(model: ModelArtifacts, custom_layers: CustomLayers | None = None) -
 def starting_library() -> Iterator[None]:
     """Open the library on another thread during the block. That takes longer than reading a usual model."""
 
+    environment_is_set = threading.Event()
+
     def start() -> None:
-        with suppress(MissingDependencyError):  # The first use raises it again.
-            op_definition("NoOp")  # TensorFlow registers its ops at the first look-up.
+        try:
+            with suppress(MissingDependencyError):  # The first use raises it again.
+                bind(on_opening=environment_is_set.set)
+                op_definition("NoOp")  # TensorFlow registers its ops at the first look-up.
+        finally:
+            environment_is_set.set()
 
     for name in _EXTENSIONS:
         with suppress(ImportError):
@@ -57,6 +64,7 @@ def starting_library() -> Iterator[None]:
     thread = threading.Thread(target=start)
     thread.start()
     try:
+        environment_is_set.wait()  # C code that reads the environment meanwhile could crash.
         yield
     finally:
         thread.join()

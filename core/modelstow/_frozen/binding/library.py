@@ -5,6 +5,8 @@ import importlib.util
 import os
 import sys
 import threading
+from collections.abc import Callable
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -33,12 +35,17 @@ _bound: str | None = None
 _has_onednn = False
 
 
-def bind() -> str:
-    """Open the library, once, and return its path."""
+def bind(*, prefer_onednn: bool = True, on_opening: Callable[[], None] = lambda: None) -> str:
+    """Open the library, once, and return its path.
+
+    Args:
+        prefer_onednn: False leaves the choice of kernels to TensorFlow.
+        on_opening: Called once the environment has been set, before the slow part.
+    """
     global _bound
     if _bound is None:
         with _lock:
-            _bound = _bound or _open(_find())
+            _bound = _bound or _open(_find(), prefer_onednn, on_opening)
     return _bound
 
 
@@ -58,12 +65,13 @@ def _find() -> list[str]:
     return [str(path) for path in paths if path.exists()] or [chosen or _ON_SYSTEM]
 
 
-def _open(paths: list[str]) -> str:
+def _open(paths: list[str], prefer_onednn: bool, on_opening: Callable[[], None]) -> str:
     global _has_onednn
     # TensorFlow logs a model's own text unescaped. Its failures reach the caller as errors anyway.
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     try:
-        with kernels.asking_for_onednn():
+        with kernels.asking_for_onednn() if prefer_onednn else nullcontext():
+            on_opening()
             first = _load(paths[0])
             _has_onednn = kernels.settle(first)
         libraries = [first, *map(_load, paths[1:])]
