@@ -4,6 +4,7 @@ import subprocess
 import sys
 from functools import partial
 
+from tests.benchmarks import our_command
 from tests.benchmarks.harness import US
 from tests.benchmarks.workloads import emptied, median_model, publish
 from tests.support import servers
@@ -65,10 +66,6 @@ def bare(name):
     return {name: partial(python, "-c", BARE[name])}
 
 
-def command(url, options):
-    return partial(python, "-m", "modelstow", "verify", str(url), *(f"-o{k}={v}" for k, v in options.items()))
-
-
 def rows(bench):
     web = bench.cleanup.enter_context(servers.nginx(emptied(bench.folder / "nginx"), log=False))
     s3 = bench.cleanup.enter_context(servers.minio(emptied(bench.folder / "minio")))
@@ -77,8 +74,8 @@ def rows(bench):
     answer = f"{len(values)} {sum(float(value.flat[-1]) for _, value in sorted(values.items()))}\n"
 
     def check(name, printed):
-        if name == "our command":
-            assert f"{len(values)} weights" in printed
+        if name == our_command.NAME:
+            assert len(printed["weights"]) == len(values)
         elif name not in BARE:
             assert printed == answer, name
 
@@ -87,7 +84,7 @@ def rows(bench):
             US: program(OURS, url, **options),
             **bare(NUMPY),
             **others,
-            "our command": command(url, options),
+            our_command.NAME: partial(our_command.run, "verify", url, storage_options=options),
         }
         row = bench.race(work, contestants, check, rounds=ROUNDS)
         row.most = most * row.figures[NUMPY]

@@ -1,7 +1,6 @@
 """Running graph models, beside TensorFlow, LiteRT, ONNX Runtime and TF.js, and packing strings."""
 
 import compileall
-import importlib.util
 import subprocess
 import sys
 import time
@@ -14,6 +13,7 @@ import numpy as np
 import modelstow
 from modelstow._frozen.preparation import to_graph_def
 from modelstow.tensors import pack_strings, unpack_strings
+from tests.benchmarks import peers
 from tests.benchmarks.calls import first_call, new_process, steady_call
 from tests.benchmarks.harness import US, Bench, Row, SelfTimed
 from tests.benchmarks.runtimes import Job, in_litert, in_modelstow, in_onnx_runtime, in_tensorflow
@@ -142,15 +142,6 @@ def cold_start(bench):
     return bench.race("Process start to first prediction", contestants, check, targets={peer: 4}, rounds=2)
 
 
-def tensorflowjs_decoder():
-    """The package's `__init__` fails to import, so register the package without running it."""
-    if "tensorflowjs" not in sys.modules:
-        sys.modules["tensorflowjs"] = importlib.util.module_from_spec(
-            importlib.util.find_spec("tensorflowjs")
-        )
-    return importlib.import_module("tensorflowjs.read_weights").decode_weights
-
-
 def wire_to_tensor(bench):
     import tensorflow as tf
 
@@ -158,7 +149,7 @@ def wire_to_tensor(bench):
     letters = chance.integers(97, 123, 20_000_000, np.uint8).tobytes()
     items = [letters[20 * at : 20 * at + size] for at, size in enumerate(chance.integers(4, 21, 1_000_000))]
     wire, specs = modelstow.encode_weights({"text": items})
-    wire, decode = bytes(wire), tensorflowjs_decoder()
+    wire, decode = bytes(wire), peers.tensorflowjs("read_weights").decode_weights
     peer = "tensorflowjs + tf.constant"
     contestants = {
         US: lambda: pack_strings(modelstow.StringTensor.from_wire(wire, [len(items)])),

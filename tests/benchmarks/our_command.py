@@ -7,7 +7,8 @@ import sys
 NAME = "our command"
 
 
-def run(*arguments):
+def run(*arguments, storage_options=None):
     """Return what it reports. Its time includes Python's start."""
-    line = [sys.executable, "-m", "modelstow", *arguments, "--json"]
+    flags = [f"-o{name}={value}" for name, value in (storage_options or {}).items()]
+    line = [sys.executable, "-m", "modelstow", *arguments, *flags, "--json"]
     return json.loads(subprocess.run(line, check=True, capture_output=True).stdout)

@@ -1,13 +1,11 @@
 """Every verb, through the API and the command, on every scheme."""
 
-import json
-import subprocess
-import sys
 import time
 from pathlib import Path
 from statistics import median
 
 import modelstow
+from tests.benchmarks import our_command
 from tests.benchmarks.harness import Grid
 from tests.benchmarks.workloads import emptied, same_as, tensors
 from tests.support import servers
@@ -16,10 +14,8 @@ TITLE = "Every verb on a 16 MiB model, in ms (the command includes Python's star
 
 
 def command(verb, *urls, options):
-    flags = [f"-o{name}={value}" for name, value in options.items()]
     extra = ["--grace", "0"] if verb == "prune" else []
-    line = [sys.executable, "-m", "modelstow", verb.removesuffix("_models"), *urls, *flags, *extra, "--json"]
-    return json.loads(subprocess.run(line, check=True, capture_output=True).stdout)
+    return our_command.run(verb.removesuffix("_models"), *urls, *extra, storage_options=options)
 
 
 def api(verb, *urls, options):
