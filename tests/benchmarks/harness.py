@@ -68,14 +68,18 @@ def _time_loader(load, calls):
     seconds = (time.perf_counter() - began) / calls
     if isinstance(values, SelfTimed):
         return values
-    return SelfTimed(seconds, digest_of(values))
+    digest = digest_of(values)
+    del values
+    if calls == 1:
+        gc.collect()  # Memory that was freed only at the next turn's start would still be warm then.
+    return SelfTimed(seconds, digest)
 
 
 @dataclass
 class Bench:
     folder: Path
     """Scratch space on a disk."""
-    rounds: int = 7
+    rounds: int = 5
     cleanup: ExitStack = field(default_factory=ExitStack)
     working_mib: int = 0
     """The memory that the contestants need, if it is enough for its state to matter."""

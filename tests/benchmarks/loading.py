@@ -34,9 +34,8 @@ def from_disk(bench, web, values):
     yield race("Local", ours(root / "ours") | converter | safe | tensorizer | runai, targets=targets)
     yield race(f"Local{THEIRS}", ours(root / "theirs") | converter, rounds=3)
     bench.working_mib = 0
-    # Of two, each inherits as much warm memory from the other. A third would favour the next in turn.
     idle = partial(time.sleep, 4)
-    yield race("Local, after 4 s idle, memory not touched", ours(root / "ours") | runai, reset=idle, rounds=5)
+    yield race("Local, after 4 s idle, memory not touched", ours(root / "ours") | runai, reset=idle, rounds=3)
     bench.working_mib = WORKING_MIB
     mapped = {"safetensors, mapped": partial(peers.safetensors_mapped, root / "m.safetensors")}
     yield race("Local, mmap=True", ours(root / "ours", mmap=True) | runai | mapped, targets={"Run:ai": 2})
