@@ -68,11 +68,7 @@ def _time_loader(load, calls):
     seconds = (time.perf_counter() - began) / calls
     if isinstance(values, SelfTimed):
         return values
-    digest = digest_of(values)
-    del values
-    if calls == 1:
-        gc.collect()  # Memory that was freed only at the next turn's start would still be warm then.
-    return SelfTimed(seconds, digest)
+    return SelfTimed(seconds, digest_of(values))
 
 
 @dataclass
