@@ -2,6 +2,7 @@
 
 import re
 
+from tests.benchmarks import our_command
 from tests.benchmarks.harness import US, Grid
 
 MARKS = re.compile(r"(?s)(<!-- figures -->\n).*(<!-- end of figures -->)")
@@ -62,6 +63,7 @@ def write_chart(path, page):
                 ratio, peer = min(
                     (float(r), name)
                     for name, r in re.findall(r"([^; ][^;]*) [\d,.]+ \S+ \(([\d.]+)x\)", peers)
+                    if name != our_command.NAME
                 )
                 bars.append((f"{title.partition(' and ')[0]}: {work}", peer, ratio))
     chart = Figure(figsize=(10, 0.9 + 0.26 * len(bars)), layout="constrained")
