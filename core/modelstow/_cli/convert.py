@@ -1,14 +1,13 @@
 """`modelstow convert` and `export`."""
 
 import os
-from dataclasses import replace
 from typing import Any
 
 import click
 
 import modelstow
 
-from .._text import listing, shown
+from .._text import shown
 from .options import Command, allow_op_option, graph_options, json_option, side_options
 from .output import echo, echo_json, human_size
 from .saving import new_version_options, report, transfer_options
@@ -89,14 +88,10 @@ def convert(as_json: bool, outputs: tuple[str, ...], **options: Any) -> None:
       modelstow convert model.keras site/model --quantize float16
     """
     result = modelstow.convert(outputs=outputs or None, **_with_shared(options))
-    if as_json:
-        echo_json(result)
-        return
-    report("Converted", replace(result, left=()), as_json)  # It would advise an option of `copy`.
-    if result.left:
-        echo(f"Left behind (the target takes only the model): {listing(result.left)}")
-    yardstick = f", in values of up to {result.max_abs:.3g}" if result.max_abs else ""
-    echo(f"The largest difference from the source is {result.max_difference:.2g}{yardstick}")
+    report("Converted", result, as_json, about_left="the target takes only the model")
+    if not as_json:
+        yardstick = f", in values of up to {result.max_abs:.3g}" if result.max_abs else ""
+        echo(f"The largest difference from the source is {result.max_difference:.2g}{yardstick}")
 
 
 @click.command()

@@ -77,7 +77,9 @@ def _relative_error(weight: modelstow.QuantizedWeight) -> float:
     return weight.max_error / (weight.max_abs or 1)
 
 
-def report(verb: str, result: modelstow.SaveResult, as_json: bool) -> None:
+def report(
+    verb: str, result: modelstow.SaveResult, as_json: bool, about_left: str = "--include takes a file along"
+) -> None:
     if as_json:
         echo_json(result)
         return
@@ -105,6 +107,6 @@ def report(verb: str, result: modelstow.SaveResult, as_json: bool) -> None:
     if result.carried:
         echo(f"Carried: {listing(result.carried)}")
     if result.left:
-        echo(f"Left behind (--include takes a file along): {listing(result.left)}")
+        echo(f"Left behind ({about_left}): {listing(result.left)}")
     if result.version:
         echo(f"Version: {version_text(result.version, result.label)}")
