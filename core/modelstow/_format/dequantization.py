@@ -34,10 +34,12 @@ def values_of(groups: Iterable[Group]) -> dict[str, Tensor]:
 def decode(group: Group) -> list[Tensor]:
     """Return the values of a group's weights. Only quantized ones take new memory."""
     values: list[Any] = list(group.stored)
-    quantized = [index for index, spec in enumerate(group.specs) if "quantization" in spec]
-    floats = [index for index in quantized if group.specs[index]["dtype"] != "int32"]
-    for index in sorted(set(quantized).difference(floats)):
-        values[index] = _to_integers(group.specs[index], values[index])
+    floats = []
+    for index, spec in enumerate(group.specs):
+        if "quantization" in spec and spec["dtype"] == "int32":
+            values[index] = _to_integers(spec, values[index])
+        elif "quantization" in spec:
+            floats.append(index)
     if floats:
         arrays = _to_floats([group.specs[i]["quantization"] for i in floats], [values[i] for i in floats])
         for index, array in zip(floats, arrays, strict=True):

@@ -18,6 +18,7 @@ from .store import PostingHandler, StoreHandler
 
 if TYPE_CHECKING:
     from .._stored.results import SaveResult
+
 type Location = UrlOrPath | IOHandler
 
 

@@ -17,6 +17,7 @@ from .finding import FoundModel
 
 if TYPE_CHECKING:
     from .._format.info import ModelInfo, Outliner
+
 type ShardLocator = Callable[[str], tuple[Storage, str]]
 """Maps a path in a manifest to the storage and the URL of that shard."""
 
